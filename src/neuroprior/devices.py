@@ -3,6 +3,7 @@
 import re
 from typing import Annotated
 
+import numpy as np
 import torch
 from pydantic import AfterValidator
 
@@ -33,3 +34,9 @@ def has_fast_bfloat16(device: torch.device) -> bool:
     if device.type == "cuda":
         return torch.cuda.get_device_capability(device) >= (8, 0)
     return torch.cpu._is_avx512_bf16_supported()
+
+
+def send(values: np.ndarray | torch.Tensor, device: torch.device) -> torch.Tensor:
+    """Copy from the host without waiting for the work that the device has queued."""
+    tensor = torch.as_tensor(values)
+    return (tensor.pin_memory() if device.type == "cuda" else tensor).to(device, non_blocking=True)

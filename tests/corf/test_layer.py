@@ -12,7 +12,7 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 from torch.testing import assert_close
 
-from neuroprior.corf import DEFAULT_SIGMAS, MIN_SIGMA, PushPullCORF, reference, simd
+from neuroprior.corf import DEFAULT_SIGMAS, MIN_SIGMA, PushPullCORF, portable, reference, simd
 
 PATHS = ["reference", "portable", "fused"]
 
@@ -122,6 +122,29 @@ def test_a_nan_stays_visible_and_in_its_own_image(path):
 @pytest.mark.parametrize("path", ["portable", "fused"])
 def test_an_empty_batch_gives_an_empty_response(path):
     assert PushPullCORF([1, 2], path=path)(torch.rand(0, 3, 5, 6)).shape == (0, 2, 5, 6)
+
+
+@pytest.mark.parametrize("diverged", [1001, torch.inf, torch.nan])
+def test_a_diverged_sigma_gives_no_plausible_answer(diverged):
+    layer, images = PushPullCORF([1, 2], path="portable"), torch.rand(1, 1, 8, 8)
+    layer.sigma.data[0] = diverged
+    assert layer(images)[0].isnan().flatten(1).all(1).tolist() == [True, False]
+    layer.path = "fused"
+    with pytest.raises(FloatingPointError, match="diverged"):
+        layer(images)
+
+
+@pytest.mark.parametrize("first", ["inference", "grad", "vmap"])
+def test_the_first_call_leaves_tables_that_later_calls_can_use(first):
+    layer, images = PushPullCORF([1.5], k=0.6, path="portable").double(), torch.rand(2, 1, 8, 8).double()
+    portable._tables.cache_clear()
+    {
+        "inference": torch.inference_mode()(layer),
+        "grad": torch.func.grad(lambda x: layer(x).sum()),
+        "vmap": torch.func.vmap(lambda x: layer(x[None])),
+    }[first](images)
+    found, layer.path = outputs(layer, images), "reference"
+    assert_close(found, outputs(layer, images), rtol=1e-6, atol=1e-10)
 
 
 def test_sigma_is_held_at_its_minimum_and_can_leave_it():

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 ORIENTATIONS = tuple(range(0, 360, 30))
+MAX_SIGMA = 1000
 
 
 @dataclass(frozen=True)
@@ -53,8 +54,8 @@ def radii(sigma: float) -> tuple[float, ...]:
 
 def lgn_radius(sigma: float) -> int:
     """Half-width of the LGN window: beyond 4σ, and not about to jump at any multiple of 1/4."""
-    if not 0 < sigma <= 1000:
-        raise FloatingPointError(f"sigma is {sigma}, outside (0, 1000]: has the training diverged?")
+    if not 0 < sigma <= MAX_SIGMA:
+        raise FloatingPointError(f"sigma is {sigma}, outside (0, {MAX_SIGMA}]: has the training diverged?")
     return round(4 * sigma) + 1
 
 

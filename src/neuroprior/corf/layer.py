@@ -101,9 +101,10 @@ class PushPullCORF(nn.Module):
             raise ValueError(f"expected images of shape (batch, 1 or 3, H, W), not {tuple(images.shape)}")
         if not images.is_floating_point():
             raise TypeError(f"expected floats in [0, 1], not {images.dtype}; divide 8-bit images by 255")
-        # Moving σ back keeps it learning, where clamping a copy would cut off its gradient for good. The GPU
-        # kernel does not look first, as that would make the host wait.
-        if isinstance(self.sigma, nn.Parameter) and (self.path == "triton" or self.sigma.min() < MIN_SIGMA):
+        # Moving σ back keeps it learning, where clamping a copy would cut off its gradient for good. Looking first
+        # would make the host wait for a GPU, but `torch.func` forbids even a write that changes nothing.
+        may_write = not torch._C._are_functorch_transforms_active()
+        if isinstance(self.sigma, nn.Parameter) and (may_write or self.sigma.min() < MIN_SIGMA):
             self.sigma.data.clamp_(min=MIN_SIGMA)
         # Imported on first use, so that importing the layer does not import Numba.
         path = import_module(f"neuroprior.corf.{self.path_for(images)}")

@@ -5,6 +5,7 @@ from functools import lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
+from torch import Tensor
 
 from neuroprior.corf import geometry
 
@@ -64,3 +65,13 @@ def blur_taps(radius: int) -> NDArray[np.float64]:
     """The 1-D factor of a sub-unit's pooling Gaussian."""
     taps = np.exp(-(np.arange(-radius, radius + 1) ** 2) / (2 * (radius / 3) ** 2))
     return taps / taps.sum()
+
+
+def sound_sigma(sigma: Tensor) -> Tensor:
+    """Which scales `geometry.lgn_radius` accepts. A device cannot raise an error, so the others answer NaN."""
+    return (sigma > 0) & (sigma <= geometry.MAX_SIGMA)
+
+
+def lgn_radii(sigma: Tensor) -> Tensor:
+    """`geometry.lgn_radius` on the device, kept small where σ has diverged."""
+    return (4 * sigma.detach().where(sound_sigma(sigma), 0)).round().int() + 1

@@ -10,7 +10,7 @@ from torch import Tensor
 from neuroprior.corf import triton_kernels as kernels
 from neuroprior.corf.backward import with_gradients
 from neuroprior.corf.geometry import ORIENTATIONS
-from neuroprior.corf.plan import Options, Plan
+from neuroprior.corf.plan import Options, Plan, lgn_radii, sound_sigma
 
 SCRATCH = 2**27  # floats in the largest intermediate; a larger batch goes in parts
 
@@ -52,8 +52,7 @@ def _evaluate(
         grey.new_empty(batch, scales, height, width),
         grey.new_empty(batch, scales, 2 * derive, height, width),
     )
-    # `geometry.lgn_radius`, kept finite so that a diverged σ cannot hang the device.
-    radii = (4 * sigma).round().nan_to_num(0).clamp(0, 4000).int() + 1
+    radii = lgn_radii(sigma)
     step, shape = max(1, SCRATCH // (4 * pools * height * width)), {"H": height, "W": width, "DERIVE": derive}
     for first in range(0, batch, step):
         part = slice(first, first + step)
@@ -78,7 +77,7 @@ def _evaluate(
             **shape,
         )
     # The kernels' comparisons would turn a NaN into a plausible number.
-    sound = grey.isfinite().flatten(1).all(1)[:, None] & sigma.isfinite()
+    sound = grey.isfinite().flatten(1).all(1)[:, None] & sound_sigma(sigma)
     return out.masked_fill_(~sound[:, :, None, None], torch.nan), slopes
 
 

@@ -13,6 +13,7 @@ from torch import Tensor
 from torch.nn.functional import interpolate, pad
 from torch.utils.data import DataLoader, Dataset
 
+from neuroprior.devices import send
 from neuroprior.images import open_rgb
 from neuroprior.vision.folders import centre_square
 
@@ -27,9 +28,7 @@ def shift_and_flip(images: Tensor, flip: bool, rng: np.random.Generator) -> Tens
     rows, columns = rng.integers(0, 2 * margin + 1, (2, count, 1)) + np.arange(size)
     if flip:
         columns = np.where(rng.random((count, 1)) < 0.5, columns[:, ::-1], columns)
-    which, y, x = (
-        torch.as_tensor(index, device=images.device) for index in (np.arange(count), rows, columns)
-    )
+    which, y, x = (send(index, images.device) for index in (np.arange(count), rows, columns))
     # A black border would hand the CORF layer a strong edge that is not in the scene.
     padded = pad(images, [margin] * 4, mode="reflect").permute(0, 2, 3, 1)
     return padded[which[:, None, None], y[:, :, None], x[:, None, :]].permute(0, 3, 1, 2)
@@ -63,10 +62,11 @@ class InMemory:
     ) -> Iterator[Batch]:
         """One batch for each array of indices, augmented if there is a generator."""
         for indices in order:
-            images = self.pixels[indices] / 255
+            chosen = send(indices, self.labels.device)
+            images = self.pixels[chosen] / 255
             if images.shape[-1] != self.size:
                 images = interpolate(images, self.size, mode="bilinear", antialias=True).clamp(0, 1)
-            yield shift_and_flip(images, flip, rng) if rng else images, self.labels[indices]
+            yield shift_and_flip(images, flip, rng) if rng else images, self.labels[chosen]
 
 
 @dataclass(frozen=True)
@@ -110,8 +110,9 @@ class Streamed:
         # A CPU needs its cores for the network, which takes far longer than decoding.
         workers = min(16, torch.get_num_threads()) if self.labels.is_cuda else 0
         loader = DataLoader(crops, batch_sampler=[i.tolist() for i in order], num_workers=workers)
+        device = self.labels.device
         for indices, pixels in zip(order, loader, strict=True):
-            yield pixels.to(self.labels.device) / 255, self.labels[indices]
+            yield send(pixels, device) / 255, self.labels[send(indices, device)]
 
 
 Images = InMemory | Streamed

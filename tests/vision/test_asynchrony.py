@@ -1,0 +1,74 @@
+"""A training step must not make the host wait for the device.
+
+PyTorch's meta device stands in for a GPU. Its tensors hold no values, so any attempt to read one raises.
+"""
+
+from contextlib import ExitStack
+from itertools import count
+
+import numpy as np
+import pytest
+import torch
+from torch.overrides import TorchFunctionMode
+from torch.utils._pytree import tree_leaves
+
+from neuroprior.corf import PushPullCORF
+from neuroprior.vision import TrainSettings
+from neuroprior.vision.data import load_data
+from neuroprior.vision.trainer import Trainer
+
+META = torch.device("meta")
+
+
+class NoBlockingCopies(TorchFunctionMode):
+    """Raises when the host's data reaches the device by any route but a non-blocking copy."""
+
+    def __torch_function__(self, function, types, args=(), kwargs=None):
+        result, given = function(*args, **kwargs or {}), tree_leaves((args, kwargs))
+        from_host = function in (torch.tensor, torch.as_tensor) or any(
+            isinstance(x, np.ndarray) or (isinstance(x, torch.Tensor) and x.is_cpu and x.ndim) for x in given
+        )
+        if from_host and getattr(result, "is_meta", False) and not (kwargs or {}).get("non_blocking"):
+            raise RuntimeError(f"a blocking copy in {function}")
+        return result
+
+
+@pytest.mark.parametrize(
+    "waits",
+    [
+        lambda x: x.sum().item(),
+        lambda x: bool(x.min() < 1),
+        lambda x: x[np.arange(2)],
+        lambda x: torch.arange(2).to(x),
+        lambda x: torch.as_tensor([1, 2], device=META),
+    ],
+)
+def test_the_guard_notices_waiting(waits):
+    with NoBlockingCopies(), pytest.raises(RuntimeError, match=r"blocking|meta"):
+        waits(torch.ones(3, device=META))
+
+
+@pytest.mark.parametrize("image_size", [8, 72], ids=["in memory", "streamed"])
+def test_steps_after_the_first_never_wait(image_folder, monkeypatch, image_size):
+    # The meta device has neither autocast nor a fused optimiser.
+    autocast = torch.autocast
+    monkeypatch.setattr(torch, "autocast", lambda *_, enabled: autocast("cpu", enabled=False))
+    settings = TrainSettings(
+        dataset=str(image_folder()), batch_size=4, image_size=image_size, precision="float32"
+    )
+    monkeypatch.setattr(
+        "neuroprior.vision.settings.PushPullCORF", lambda **options: PushPullCORF([1], **options)
+    )
+    trainer = Trainer(settings, load_data(settings, META), META)
+    trainer.optimiser = torch.optim.SGD(trainer.model.parameters(), momentum=0.9)
+    assert trainer.model.corf.path_for(trainer.data.train.labels) == "portable"
+    steps = count(1)
+
+    def after_step():
+        if next(steps) == 2:
+            raise InterruptedError
+        guards.enter_context(NoBlockingCopies())
+
+    with ExitStack() as guards, pytest.raises(InterruptedError):
+        trainer.run_epoch(after_step)
+    assert trainer.model.corf.sigma.grad.is_meta
