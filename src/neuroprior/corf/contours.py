@@ -1,5 +1,7 @@
 """From a cell's response to a contour map: thinning, then hysteresis."""
 
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from itertools import product
 from pathlib import Path
 from typing import Self
@@ -20,6 +22,7 @@ from neuroprior.files import replacing
 from neuroprior.images import open_image
 
 TILE = 512
+BAND = 64  # rows thinned at a time
 # Well under the response to a step of one grey level, and well over rounding noise.
 FAINTEST = 2e-5
 
@@ -49,26 +52,35 @@ def corf_response(grey: np.ndarray, sigma: float, k: float, beta: float) -> tupl
     plan, image = make_plan(sigma, beta), torch.as_tensor(grey, dtype=torch.float32)
     halo = plan.reach + plan.blur_radii[-1] + geometry.lgn_radius(sigma)
     out = np.empty((2, *grey.shape), np.float32)
-    for top, left in product(*(range(0, side, TILE) for side in grey.shape)):
+
+    def fill(corner: tuple[int, ...]) -> None:
+        top, left = corner
         y, x = max(0, top - halo), max(0, left - halo)
         tile = image[None, y : top + TILE + halo, x : left + TILE + halo]
         results = fused.evaluate(tile, [sigma], k, (plan,), Options(), planes=1)
         for plane, values in zip(out, results, strict=True):
             inner = values.reshape(tile.shape[1:])[top - y :, left - x :]
             plane[top : top + TILE, left : left + TILE] = inner[:TILE, :TILE].numpy()
+
+    with ThreadPoolExecutor(torch.get_num_threads()) as pool:
+        list(pool.map(fill, product(*(range(0, side, TILE) for side in grey.shape))))
     return out[0], out[1] * np.float32(geometry.ORIENTATIONS[1])
 
 
 def thin(response: np.ndarray, degrees: np.ndarray) -> np.ndarray:
     """Non-maximum suppression: keep a response only where it tops both its neighbours across the edge."""
-    where = np.array(np.nonzero(response > FAINTEST), dtype=np.int32)
-    values, angle = response[*where], np.radians(degrees[*where] % 180)
-    step = np.array([-np.sin(angle), np.cos(angle)])
-    ahead, behind = (
-        ndimage.map_coordinates(response, where + s, order=1, mode="nearest") for s in (step, -step)
-    )
-    ridges = np.zeros_like(response)
-    ridges[*where] = np.where((values > ahead) & (values >= behind), values, 0)
+    ridges, sample = np.zeros_like(response), partial(ndimage.map_coordinates, order=1, mode="nearest")
+
+    def fill(top: int) -> None:
+        where = np.array(np.nonzero(response[top : top + BAND] > FAINTEST), dtype=np.int32)
+        where[0] += top
+        values, angle = response[*where], np.radians(degrees[*where] % 180)
+        step = np.array([-np.sin(angle), np.cos(angle)])
+        ahead, behind = sample(response, where + step), sample(response, where - step)
+        ridges[*where] = np.where((values > ahead) & (values >= behind), values, 0)
+
+    with ThreadPoolExecutor(torch.get_num_threads()) as pool:
+        list(pool.map(fill, range(0, len(response), BAND)))
     return ridges
 
 
