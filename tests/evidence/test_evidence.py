@@ -31,6 +31,8 @@ class Example(Parameters):
         ("seeds", "[1,2]", (1, 2)),
         ("seeds", 4, (4,)),
         ("size", "None", None),
+        ("size", "1e5", 100_000),
+        ("seeds", "[1, 2.5E1]", (1, 25)),
     ],
 )
 def test_text_means_what_it_says(name, given, meant):
@@ -42,6 +44,7 @@ def test_text_means_what_it_says(name, given, meant):
     [
         ({"epoch": 9}, "did you mean epochs"),
         ({"epochs": "ten"}, "epochs = 'ten'"),
+        ({"epochs": "1.25e1"}, "epochs = '1.25e1'.*integer"),
         ({"epochs": True}, "epochs = True"),
         ({"learning_rate": "nan"}, "finite"),
         ({"model": "vgg"}, "'vgg'.*'corf4'"),

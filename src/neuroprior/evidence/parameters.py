@@ -2,6 +2,7 @@
 
 import ast
 import json
+import re
 from collections.abc import Mapping
 from difflib import get_close_matches
 from pathlib import Path
@@ -32,6 +33,15 @@ Folder = Annotated[str, AfterValidator(_existing_folder)]
 Seed = Annotated[int, Field(ge=0, lt=2**32)]
 
 
+def _holds_integers(kind: Any) -> bool:
+    return kind is int or any(map(_holds_integers, get_args(kind)))
+
+
+def _exponent(value: Any) -> Any:
+    """pydantic takes 1000.0 for an integer, but not "1e3"."""
+    return float(value) if isinstance(value, str) and re.fullmatch(r"\d+(\.\d*)?[eE]\+?\d+", value) else value
+
+
 class Parameters(BaseModel):
     """Base of every notebook's parameters. Text such as `false`, `1e-3` and `[1,2]` means what it says."""
 
@@ -49,9 +59,11 @@ class Parameters(BaseModel):
         if isinstance(value, bool) and bool not in (kind, *get_args(kind)):
             raise ValueError("true and false are not valid here")
         if get_origin(kind) is tuple and isinstance(value, str):
-            return [item.strip(" '\"") for item in value.strip("[]() ").split(",") if item.strip()]
+            value = [item.strip(" '\"") for item in value.strip("[]() ").split(",") if item.strip()]
         if get_origin(kind) is tuple and isinstance(value, int | float):
             return [value]
+        if _holds_integers(kind):
+            return list(map(_exponent, value)) if isinstance(value, list) else _exponent(value)
         return value
 
     @classmethod
