@@ -164,6 +164,7 @@ page.findings(
 # | The Laplace kernel's bandwidth, and the inputs | The median distance, on Gaussian inputs. Alignment is centred |
 # | Standardised, or slopes of at most 1? | Standardised, as its methods say. *Raw* is the nearest other reading. It was found by searching afterwards, so it shows a possible mechanism and not what the author did |
 # | When a published figure counts as matched | Within twice its ±, or a quarter of its value if it has none |
+# | What "much less than 1" means | Below 0.9. We set that bound after seeing raw tanh's figure, which is below 1 by a hair |
 #
 # All arithmetic is in float64. The same weights and inputs serve every activation and reading, and a deeper network extends a shallower one.
 #
