@@ -18,7 +18,7 @@ class SweepFile(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
     notebook: str
-    out: Path | None = None
+    out: str = ""
     parameters: dict[str, Any] = {}
     grids: list[dict[str, Any]] = Field(default=[{}], min_length=1)
     cluster: Literal["local", "slurm"] = "local"
@@ -57,8 +57,8 @@ def read_sweep(path: Path) -> SweepFile:
         lines = []
         for problem in error.errors():
             place = ".".join(map(str, problem["loc"])) or "the file"
+            value = f" = {problem['input']!r}" if problem["loc"] and isinstance(problem["input"], str) else ""
             unknown = problem["type"] == "extra_forbidden"
-            lines.append(
-                f"{path}: {place}: {unknown_name(place, list(SweepFile.model_fields)) if unknown else problem['msg']}"
-            )
+            message = unknown_name(place, list(SweepFile.model_fields)) if unknown else problem["msg"]
+            lines.append(f"{path}: {place}{value}: {message}")
         raise UserError("\n".join(lines)) from None

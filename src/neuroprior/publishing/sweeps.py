@@ -2,7 +2,9 @@
 
 import os
 import shutil
+import subprocess
 import time
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -11,8 +13,11 @@ import submitit
 
 from neuroprior.errors import UserError
 from neuroprior.evidence.records import RECORD, read_record
+from neuroprior.evidence.runs import MAY_CHANGE
 from neuroprior.publishing import execution
 from neuroprior.publishing.sweep_file import SweepFile, read_sweep
+
+POLL_SECONDS = {"local": 1, "slurm": 30}
 
 
 @dataclass
@@ -61,7 +66,11 @@ def plan(file: SweepFile, out: Path) -> list[Run]:
                 "a sweep chooses each run's folder; set out at the top of the file, not as a parameter"
             )
         folder = out / execution.checked_settings(source, values).folder(source.stem).name
-        runs.setdefault(folder, Run(file.notebook, values, folder, keeps_record))
+        first = runs.setdefault(folder, Run(file.notebook, values, folder, keeps_record)).values
+        if clash := [name for name in (*MAY_CHANGE, "data_dir") if first.get(name) != values.get(name)]:
+            raise UserError(
+                f"two runs differ only in {clash[0]}, so they would share a folder; give each value its own sweep"
+            )
     return list(runs.values())
 
 
@@ -86,35 +95,44 @@ def _local_environment(jobs: int) -> dict[str, str]:
     }
 
 
+def _ended(jobs: list[submitit.Job], cluster: str) -> list[submitit.Job]:
+    if cluster == "local":
+        return [job for job in jobs if job.done()]
+    # submitit asks sacct, which knows nothing on a cluster without accounting, and would wait for ever.
+    command = ["squeue", "--me", "--all", "--array", "--noheader", "--format=%i"]
+    queue = subprocess.run(command, stdout=subprocess.PIPE, text=True)
+    return [] if queue.returncode else [job for job in jobs if job.job_id not in queue.stdout.split()]
+
+
 def _problem(run: Run, job: submitit.Job) -> str:
-    try:
-        return job.result() or ("" if run.state == "finished" else f"its record's status is {run.state}")
-    except (submitit.core.utils.FailedJobError, submitit.core.utils.UncompletedJobError):
-        return f"the job ended early; see {job.paths.stderr}"
+    if job.paths.result_pickle.exists():
+        with suppress(submitit.core.utils.FailedJobError, submitit.core.utils.UncompletedJobError):
+            return job.result() or ("" if run.state == "finished" else f"its record's status is {run.state}")
+    return f"the job ended early; see {job.paths.stderr}"
 
 
 def _carry_out(waiting: list[Run], file: SweepFile, logs: Path) -> list[Run]:
     """Run everything, `file.jobs` at a time, and return the runs that failed."""
-    executor, failed, active = _executor(file, logs), [], []
+    executor, failed, active = _executor(file, logs), [], dict[submitit.Job, Run]()
     if file.cluster == "slurm":
-        active, waiting = list(zip(waiting, executor.submit_array(waiting), strict=True)), []
+        active, waiting = dict(zip(executor.submit_array(waiting), waiting, strict=True)), []
         print(f"submitted {len(active)} jobs, which go on if this command is stopped", flush=True)
     try:
         while waiting or active:
             while waiting and len(active) < file.jobs:
                 run = waiting.pop(0)
                 run.environment = _local_environment(file.jobs)
-                active.append((run, executor.submit(run)))
-                print(f"started   {run.folder.name}  progress: {active[-1][1].paths.stderr}", flush=True)
-            time.sleep(1)
-            for run, job in [pair for pair in active if pair[1].done()]:
-                active.remove((run, job))
+                active[job := executor.submit(run)] = run
+                print(f"started   {run.folder.name}  progress: {job.paths.stderr}", flush=True)
+            time.sleep(POLL_SECONDS[file.cluster])
+            for job in _ended(list(active), file.cluster):
+                run = active.pop(job)
                 problem = _problem(run, job)
                 failed += [run] if problem else []
                 print(f"FAILED    {run}\n{problem}" if problem else f"finished  {run}", flush=True)
     finally:
         if file.cluster == "local":
-            for _, job in active:
+            for job in active:
                 job.cancel()
     return failed
 
@@ -122,7 +140,7 @@ def _carry_out(waiting: list[Run], file: SweepFile, logs: Path) -> list[Run]:
 def sweep(path: Path, out: Path | None = None, dry_run: bool = False) -> None:
     """Do whatever is left of the sweep in a file. Raises `UserError` at the end if any run failed."""
     file = read_sweep(path)
-    out = (out or file.out or Path("runs") / path.stem).expanduser()
+    out = Path(out or file.out or Path("runs") / path.stem).expanduser()
     runs = plan(file, out)
     for run in runs:
         print(f"{run.state:<9} {run}")
