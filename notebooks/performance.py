@@ -38,7 +38,13 @@ records = records_of(settings)
 # 4. **Each channel depends on one σ.** Its derivative travels forward beside its value, and the backward pass is a dot product. Nothing intermediate is stored.
 # 5. **Only the winning orientation needs a derivative.** Neighbouring pixels mostly share a few winners, and the rest are skipped. The time therefore depends a little on the picture.
 #
-# On the CPU, Numba compiles this into one loop over vectors of 32 pixels. The Triton version is five launches for all scales together. It is tested in Triton's interpreter and compiles for A100 and H100, but **it has not run on a real GPU**, so it is not the default and we give no GPU timings.
+# On the CPU, Numba compiles this into one loop over vectors of 32 pixels.
+#
+# ## On a GPU
+#
+# **Nothing here has run on a real GPU**, so we give no GPU timings. The Triton kernel is five launches for all scales together. It matches the reference in Triton's interpreter and compiles for A100 and H100, but the default on CUDA stays the portable path, which launches thousands of small operations.
+#
+# On either path, a training step after the first never makes the host wait. The window that σ sets is worked out on the device, tables stay there, and batches are sent without blocking. The tests check this on PyTorch's `meta` device, where reading a value is an error. We use neither CUDA graphs nor `torch.compile`, as we could not measure whether they win. Our targets for an H100, half a ResNet-18 step for the layer and 2 s for a `two_tower` epoch of CIFAR, are untested.
 #
 # ## Against a ResNet and a Gabor bank
 

@@ -41,29 +41,29 @@ if commands := tables.missing_commands(runs, "resnet18", "two_tower", "corf4", "
 # %% [markdown]
 # ## Learning curves
 #
-# The paper says that the two-tower network "optimizes faster". We measure that as its lead in validation accuracy, averaged over the epochs of one schedule. An epoch of `two_tower` costs more than one of `resnet18`, so the right panel shows the same curves against time, which is comparable only between runs on the same hardware.
+# The paper says that the two-tower network "optimizes faster". We measure that as its lead in validation accuracy, averaged over the epochs of one schedule. The lead is per epoch and not per second: {ref}`a step of the whole network <performance>` costs several of the ResNet's.
 
 # %% tags=["hide-input"]
 for dataset, title in DATASETS.items():
     groups = [group for model in MODELS for group in runs.longest(dataset, model)]
     if not groups:
         continue
-    fig, (by_epoch, by_time) = style.panels(1, 2, height=3.2, sharey=True)
+    fig, axes = style.panels(1, 2, height=3.2)
     for group in groups:
-        accuracy, colour = 100 * group.curve("val_accuracy"), style.COLOURS[MODELS.index(group.model)]
-        epochs, minutes = 1 + np.arange(accuracy.shape[1]), group.curve("seconds").mean(0).cumsum() / 60
-        by_epoch.plot(
-            epochs, accuracy.mean(0), ".-", color=colour, label=f"{group.model}, {group.epochs} epochs"
-        )
-        by_epoch.fill_between(epochs, accuracy.min(0), accuracy.max(0), color=colour, alpha=0.2, lw=0)
-        by_time.plot(minutes, accuracy.mean(0), ".-", color=colour)
-    by_epoch.set(xlabel="epoch", ylabel="validation accuracy (%)")
-    by_time.set(xlabel="wall-clock time (minutes)")
+        colour, label = style.COLOURS[MODELS.index(group.model)], f"{group.model}, {group.epochs} epochs"
+        for ax, curves in zip(
+            axes, (100 * group.curve("val_accuracy"), group.curve("train_loss")), strict=True
+        ):
+            epochs = 1 + np.arange(curves.shape[1])
+            ax.plot(epochs, curves.mean(0), ".-", color=colour, label=label)
+            ax.fill_between(epochs, curves.min(0), curves.max(0), color=colour, alpha=0.2, lw=0)
+    axes[0].set(xlabel="epoch", ylabel="validation accuracy (%)")
+    axes[1].set(xlabel="epoch", ylabel="training loss (nats)")
     style.shared_legend(fig, columns=3)
     page.figure(
         fig,
         f"{title}. Lines are means over seeds; where there are several, a band spans them.",
-        alt=f"Validation accuracy on {title} against epoch and against time, one line per model.",
+        alt=f"Validation accuracy and training loss on {title} against epoch, one line per model.",
     )
 
 # %% [markdown]

@@ -5,6 +5,7 @@ PyTorch's meta device stands in for a GPU. Its tensors hold no values, so any at
 
 from contextlib import ExitStack
 from itertools import count
+from unittest.mock import MagicMock
 
 import numpy as np
 import pytest
@@ -18,6 +19,12 @@ from neuroprior.vision.data import load_data
 from neuroprior.vision.trainer import Trainer
 
 META = torch.device("meta")
+
+
+@pytest.fixture(autouse=True)
+def _no_autocast(monkeypatch):
+    """The meta device has none."""
+    monkeypatch.setattr(torch, "autocast", lambda *_, **__: ExitStack())
 
 
 class NoBlockingCopies(TorchFunctionMode):
@@ -50,9 +57,6 @@ def test_the_guard_notices_waiting(waits):
 
 @pytest.mark.parametrize("image_size", [8, 72], ids=["in memory", "streamed"])
 def test_steps_after_the_first_never_wait(image_folder, monkeypatch, image_size):
-    # The meta device has neither autocast nor a fused optimiser.
-    autocast = torch.autocast
-    monkeypatch.setattr(torch, "autocast", lambda *_, enabled: autocast("cpu", enabled=False))
     settings = TrainSettings(
         dataset=str(image_folder()), batch_size=4, image_size=image_size, precision="float32"
     )
@@ -60,7 +64,7 @@ def test_steps_after_the_first_never_wait(image_folder, monkeypatch, image_size)
         "neuroprior.vision.settings.PushPullCORF", lambda **options: PushPullCORF([1], **options)
     )
     trainer = Trainer(settings, load_data(settings, META), META)
-    trainer.optimiser = torch.optim.SGD(trainer.model.parameters(), momentum=0.9)
+    trainer.optimiser = torch.optim.SGD(trainer.model.parameters(), momentum=0.9)  # meta cannot fuse
     assert trainer.model.corf.path_for(trainer.data.train.labels) == "portable"
     steps = count(1)
 
@@ -72,3 +76,16 @@ def test_steps_after_the_first_never_wait(image_folder, monkeypatch, image_size)
     with ExitStack() as guards, pytest.raises(InterruptedError):
         trainer.run_epoch(after_step)
     assert trainer.model.corf.sigma.grad.is_meta
+
+
+def test_the_host_side_of_the_gpu_kernel_never_waits(monkeypatch):
+    pytest.importorskip("triton")
+    kernels = MagicMock(**{"BLOCK.value": 256})
+    monkeypatch.setattr("neuroprior.corf.triton.kernels", kernels)
+    layer, images = PushPullCORF(path="triton").to(META), torch.rand(2, 3, 8, 8, device=META)
+    with torch.no_grad():
+        layer(images)
+    with NoBlockingCopies():
+        layer(images).sum().backward()
+    assert kernels.combine.__getitem__.call_count == 2
+    assert layer.sigma.grad.is_meta
