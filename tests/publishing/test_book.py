@@ -62,7 +62,7 @@ def test_a_book_through_its_life(book, tmp_path, capsys, write_notebook, monkeyp
     assert rerun(tmp_path / "mine") == ["counting"]
     assert verdicts() == ["reproduced"]
     assert (html / "CNAME").read_text() == "mine"
-    assert str(tmp_path) not in (html / "notebooks" / "counting.html").read_text()
+    assert [path for path in html.rglob("*") if path.is_file() and bytes(tmp_path) in path.read_bytes()] == []
 
     write_notebook(book / "notebooks" / "plain.py", "x = 1", "x / 0")
     with pytest.raises(UserError, match=r"plain\.py failed in cell 3:\s+x / 0[\s\S]*ZeroDivisionError"):

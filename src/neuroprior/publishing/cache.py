@@ -71,7 +71,8 @@ class Cache:
         with tempfile.TemporaryDirectory() as cwd:
             notebook: NotebookNode = execute(source, values, Path(cwd), _REPORT, threads)
         inputs = json.loads("".join(out.text for out in notebook.cells.pop().outputs if out.name == "stdout"))
-        # The injected cell holds a path on the builder's machine.
+        # papermill's notes and its injected cell hold a path on the builder's machine.
+        del notebook.metadata["papermill"]
         notebook.cells = [cell for cell in notebook.cells if "injected-parameters" not in cell.metadata.tags]
         seconds = time.perf_counter() - started
         notebook.metadata.neuroprior = {

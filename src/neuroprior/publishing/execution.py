@@ -130,6 +130,7 @@ def execute(
         raise NotebookFailed(f"{source.name} failed in cell {number}:\n\n{error.source}\n\n{trace}") from None
     except DeadKernelError:
         raise NotebookFailed(f"{source.name} was killed, perhaps for lack of memory") from None
+    notebook.metadata.papermill.input_path = source.name  # it holds the whole notebook that it was given
     for cell in notebook.cells:
         if cell.cell_type == "code":
             cell.outputs = [output for output in cell.outputs if not _is_progress(output)]
