@@ -72,7 +72,7 @@ class Cache:
             notebook: NotebookNode = execute(source, values, Path(cwd), _REPORT, threads)
         inputs = json.loads("".join(out.text for out in notebook.cells.pop().outputs if out.name == "stdout"))
         # papermill's notes and its injected cell hold a path on the builder's machine.
-        del notebook.metadata["papermill"]
+        notebook.metadata.papermill = {"start_time": notebook.metadata.papermill.start_time}
         notebook.cells = [cell for cell in notebook.cells if "injected-parameters" not in cell.metadata.tags]
         seconds = time.perf_counter() - started
         notebook.metadata.neuroprior = {
