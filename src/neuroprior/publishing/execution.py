@@ -104,7 +104,8 @@ def execute(
     if values:
         logging.getLogger("papermill").setLevel(logging.ERROR)  # it warns that Black is not installed
         notebook = parameterize_notebook(notebook, dict(values), kernel_name="python3", language="python")
-    arguments = ["--IPKernelApp.log_level=ERROR", "--HistoryManager.enabled=False"]
+    # A kernel logs the interrupt that is part of its own shutdown as an error.
+    arguments = ["--IPKernelApp.log_level=CRITICAL", "--HistoryManager.enabled=False"]
     if threads:
         arguments.append(
             f"--IPKernelApp.exec_lines=import os; os.environ.setdefault('OMP_NUM_THREADS', '{threads}')"
