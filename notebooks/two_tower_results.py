@@ -92,6 +92,8 @@ page.table(
 )
 
 # %% [markdown]
+# On CIFAR-10, then, `two_tower` differs from `resnet18` by {glue:text}`gain-accuracy-cifar10` points, and from `pixel_two_tower` by {glue:text}`control-pixel`. Only a positive second figure would credit the layer. A negative one need not blame its model of the cell, because the layer also discards colour: the grey control tells the two apart.
+#
 # ## Every run
 #
 # Runs are averaged only if they differ in nothing but the seed. Other settings, other data and the controls all appear here, and only the paper's recipe on a full data set decides a verdict.
