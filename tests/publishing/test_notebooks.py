@@ -77,3 +77,14 @@ def test_run_does_not_overwrite_a_users_notebook(tmp_path):
     before = (tmp_path / "train.ipynb").read_text()
     assert main(["run", "train", "--out", str(tmp_path)]) == 1
     assert (tmp_path / "train.ipynb").read_text() == before
+
+
+def test_a_kernels_own_log_shows_only_if_it_dies(tmp_path, write_notebook, capfd):
+    code = "import os\nos.write(2, b'last words')\nif die:\n    os._exit(1)"
+    notebook = str(write_notebook(tmp_path / "dying.py", "die = ''", code))
+    assert main(["run", notebook, "--out", str(tmp_path / "a")]) == 0
+    assert capfd.readouterr().err == ""
+    assert main(["run", notebook, "-p", "die", "yes", "--out", str(tmp_path / "b")]) == 1
+    printed = capfd.readouterr().err
+    assert "dying.py stopped" in printed
+    assert printed.endswith("last words\n")

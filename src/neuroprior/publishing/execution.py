@@ -3,8 +3,10 @@
 import logging
 import re
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
+from tempfile import TemporaryFile
 from typing import Any
 
 import jupytext
@@ -12,7 +14,6 @@ import nbformat
 import papermill
 from jupyter_client.kernelspec import KernelSpecManager
 from jupyter_client.manager import AsyncKernelManager
-from nbclient.exceptions import DeadKernelError
 from nbformat import NotebookNode
 from papermill.parameterize import parameterize_notebook
 
@@ -27,11 +28,25 @@ class NotebookFailed(UserError):
     """A cell raised something other than a `UserError`. The message names the cell and has its traceback."""
 
 
-class _OwnKernel(AsyncKernelManager):
-    """Ignores installed kernel specs, one of which may be called python3 and belong to another environment."""
+@contextmanager
+def _own_kernel(name: str) -> Iterator[type[AsyncKernelManager]]:
+    """A kernel of this environment. Its own log, where a normal shutdown can leave errors, shows if it dies."""
+    with TemporaryFile("w+", errors="replace") as log:
 
-    def __init__(self, **kwargs: Any) -> None:
-        super().__init__(**kwargs, kernel_spec_manager=KernelSpecManager(kernel_dirs=[]))
+        class Manager(AsyncKernelManager):
+            def __init__(self, **kwargs: Any) -> None:
+                # An installed kernel spec may be called python3 and belong to another environment.
+                super().__init__(**kwargs, kernel_spec_manager=KernelSpecManager(kernel_dirs=[]))
+
+            async def start_kernel(self, **kwargs: Any) -> None:  # type: ignore[override]
+                await super().start_kernel(**kwargs, stderr=log)
+
+        try:
+            yield Manager
+        except RuntimeError as error:
+            log.seek(0)
+            message = f"{name} stopped: {error}. It may have been killed, or run out of memory.\n{log.read()}"
+            raise NotebookFailed(message.strip()) from None
 
 
 def find_notebook(name: str) -> Path:
@@ -104,33 +119,31 @@ def execute(
     if values:
         logging.getLogger("papermill").setLevel(logging.ERROR)  # it warns that Black is not installed
         notebook = parameterize_notebook(notebook, dict(values), kernel_name="python3", language="python")
-    # A kernel logs the interrupt that is part of its own shutdown as an error.
-    arguments = ["--IPKernelApp.log_level=CRITICAL", "--HistoryManager.enabled=False"]
+    arguments = ["--IPKernelApp.log_level=ERROR", "--HistoryManager.enabled=False"]
     if threads:
         arguments.append(
             f"--IPKernelApp.exec_lines=import os; os.environ.setdefault('OMP_NUM_THREADS', '{threads}')"
         )
     try:
-        notebook = papermill.execute_notebook(
-            notebook,
-            None,
-            kernel_name="python3",
-            kernel_manager_class=_OwnKernel,
-            extra_arguments=arguments,
-            progress_bar=False,
-            stderr_file=sys.stderr,
-            start_timeout=300,
-            # papermill's own `cwd` would move this whole process, with any notebooks running beside this one.
-            resources={"metadata": {"path": str(cwd or Path.cwd())}},
-        )
+        with _own_kernel(source.name) as manager:
+            notebook = papermill.execute_notebook(
+                notebook,
+                None,
+                kernel_name="python3",
+                kernel_manager_class=manager,
+                extra_arguments=arguments,
+                progress_bar=False,
+                stderr_file=sys.stderr,
+                start_timeout=300,
+                # papermill's own `cwd` would move this whole process, with any notebooks beside this one.
+                resources={"metadata": {"path": str(cwd or Path.cwd())}},
+            )
     except papermill.PapermillExecutionError as error:
         if error.ename == UserError.__name__:
             raise UserError(error.evalue) from None
         trace = re.sub(r"\x1b\[[\d;]*m", "", "\n".join(error.traceback))
         number = error.cell_index + 1 - bool(values)
         raise NotebookFailed(f"{source.name} failed in cell {number}:\n\n{error.source}\n\n{trace}") from None
-    except DeadKernelError:
-        raise NotebookFailed(f"{source.name} was killed, perhaps for lack of memory") from None
     notebook.metadata.papermill.input_path = source.name  # it holds the whole notebook that it was given
     for cell in notebook.cells:
         if cell.cell_type == "code":
