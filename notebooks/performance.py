@@ -44,7 +44,7 @@ records = records_of(settings)
 #
 # **Nothing here has run on a real GPU**, so we give no GPU timings. The Triton kernel is five launches for all scales together. It matches the reference in Triton's interpreter and compiles for A100 and H100, but the default on CUDA stays the portable path, which launches thousands of small operations.
 #
-# On either path, a training step after the first never makes the host wait. The window that σ sets is worked out on the device, tables stay there, and batches are sent without blocking. The tests check this on PyTorch's `meta` device, where reading a value is an error. We use neither CUDA graphs nor `torch.compile`, as we could not measure whether they win. Our targets for an H100, half a ResNet-18 step for the layer and 2 s for a `two_tower` epoch of CIFAR, are untested.
+# On either path, nothing in a training step after the first asks the host to wait. The window that σ sets is worked out on the device, tables stay there, and batches are sent without blocking. The tests check this on PyTorch's `meta` device, where reading a value is an error. We use neither CUDA graphs nor `torch.compile`, as we could not measure whether they win. Our targets for an H100, half a ResNet-18 step for the layer and 2 s for a `two_tower` epoch of CIFAR, are untested.
 #
 # ## Against a ResNet and a Gabor bank
 

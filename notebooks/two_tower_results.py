@@ -90,6 +90,11 @@ page.table(
     list(tables.contrasts(runs, questions)),
     "Differences in test accuracy, in points, with 95% intervals. Each is a finding at its number of epochs only.",
 )
+if commands := tables.missing_commands(
+    runs, "pixel_two_tower", "grey_two_tower", datasets=("cifar10", "cifar100")
+):
+    page.text("These commands add the controls that are not run:")
+    page.command(*commands)
 
 # %% [markdown]
 # On CIFAR-10, then, `two_tower` differs from `resnet18` by {glue:text}`gain-accuracy-cifar10` points, and from `pixel_two_tower` by {glue:text}`control-pixel`. Only a positive second figure would credit the layer. A negative one need not blame its model of the cell, because the layer also discards colour: the grey control tells the two apart.

@@ -1,6 +1,6 @@
 """Rows of the two-tower chapters' tables."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
@@ -87,12 +87,12 @@ def contrasts(results: Results, pairs: dict[str, tuple[str, str]]) -> Iterator[R
             }
 
 
-def missing_commands(results: Results, *models: str) -> list[str]:
+def missing_commands(results: Results, *models: str, datasets: Iterable[str] = DATASETS) -> list[str]:
     """The command for each cell that has no record."""
     return [
         f"neuroprior run train -p dataset {dataset} -p model {model}"
         + " -p data_dir FOLDER" * (dataset == "imagenet100")
-        for dataset in DATASETS
+        for dataset in datasets
         for model in models
         if not results.longest(dataset, model)
     ]
