@@ -23,7 +23,7 @@ settings = WithResults.from_notebook(globals())
 import numpy as np
 
 from neuroprior.evidence import page, style
-from neuroprior.vision import MODELS, claims, tables
+from neuroprior.vision import MODELS, claims, plots, tables
 from neuroprior.vision.evaluation import NOISE_FRACTIONS, NOISE_SDS
 from neuroprior.vision.published import DATASETS
 from neuroprior.vision.results import Results
@@ -34,19 +34,11 @@ for dataset, title in DATASETS.items():
     for metric, name in (("accuracy", "accuracy"), ("macro_f1", "macro-F1")) if groups else ():
         fig, axes = style.panels(2, 3, height=4.8, sharex=True, sharey="row")
         for group in groups:
-            scores, colour = group.noise(metric), style.COLOURS[MODELS.index(group.model)]
+            scores = group.noise(metric)
             for column, sd in zip(axes.T, NOISE_SDS, strict=True):
                 curve = np.array([scores[0, 0], *(scores[sd, fraction] for fraction in NOISE_FRACTIONS)])
                 for ax, values in zip(column, (100 * curve, 100 * curve / curve[0]), strict=True):
-                    share = np.arange(0, 101, 10)
-                    ax.plot(
-                        share,
-                        values.mean(1),
-                        ".-",
-                        color=colour,
-                        label=f"{group.model}, {group.epochs} epochs",
-                    )
-                    ax.fill_between(share, values.min(1), values.max(1), color=colour, alpha=0.2, lw=0)
+                    plots.over_seeds(ax, np.arange(0, 101, 10), values.T, group)
                 column[0].set(title=f"noise of sd {sd}")
                 column[1].set(xlabel="pixels with noise (%)")
         axes[0, 0].set(ylabel=f"{name} (%)", ylim=0)
@@ -57,10 +49,11 @@ for dataset, title in DATASETS.items():
             f"{title}, {name}. Lines are means over seeds; where there are several, a band spans them.",
             alt=f"Absolute and relative {name} on {title} against the share of noisy pixels, at three noise levels.",
         )
+    variants = [variant for variant, recipe in runs.variants() if recipe in groups]
     rows += [
         {
             "Data": title,
-            "Model": group.model,
+            "Model": ", ".join(filter(None, [group.model, tables.describe(group)])),
             "Epochs": group.epochs,
             "Seeds": len(group.runs),
             "Clean": tables.mean_and_spread(group.noise("accuracy")[0, 0]),
@@ -69,7 +62,7 @@ for dataset, title in DATASETS.items():
                 np.array([claims.retained(run) for run in group.runs.values()])
             ),
         }
-        for group in groups
+        for group in groups + variants
     ]
 page.table(
     rows,
@@ -90,5 +83,5 @@ page.findings(claims.noise_findings(runs))
 # %% [markdown]
 # ## What to try
 #
-# - Train `corf4` with `-p k 0 -p learn_k false`. Push-pull inhibition is meant to suppress noise: does the network keep less without it?
+# - Train `corf4` with `-p k 0 -p learn_k false`. Push-pull inhibition is meant to suppress noise: does the network keep less without it? Build with `--results`, and the run joins the table above.
 # - Train on a folder of large photographs with `-p image_size 224`, and compare the records' `noise` rows.

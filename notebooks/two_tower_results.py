@@ -28,7 +28,7 @@ runs = Results.load(settings.results)
 import numpy as np
 
 from neuroprior.evidence import page, style
-from neuroprior.vision import MODELS, claims, tables
+from neuroprior.vision import MODELS, claims, plots, tables
 from neuroprior.vision.published import DATASETS
 
 legend = "Percent on the test set. Our ± is the standard deviation over seeds."
@@ -50,13 +50,10 @@ for dataset, title in DATASETS.items():
         continue
     fig, axes = style.panels(1, 2, height=3.2)
     for group in groups:
-        colour, label = style.COLOURS[MODELS.index(group.model)], f"{group.model}, {group.epochs} epochs"
         for ax, curves in zip(
             axes, (100 * group.curve("val_accuracy"), group.curve("train_loss")), strict=True
         ):
-            epochs = 1 + np.arange(curves.shape[1])
-            ax.plot(epochs, curves.mean(0), ".-", color=colour, label=label)
-            ax.fill_between(epochs, curves.min(0), curves.max(0), color=colour, alpha=0.2, lw=0)
+            plots.over_seeds(ax, 1 + np.arange(curves.shape[1]), curves, group)
     axes[0].set(xlabel="epoch", ylabel="validation accuracy (%)")
     axes[1].set(xlabel="epoch", ylabel="training loss (nats)")
     style.shared_legend(fig, columns=3)
@@ -71,7 +68,7 @@ for dataset, title in DATASETS.items():
 #
 # The first contrast below is the paper's. The others take it apart: what does a second tower add when it reads plain pixels, and what does the CORF layer add to that?
 #
-# Runs with the same seed share their split and their order of batches, and all runs share the test images, so differences are paired both ways. With $S$ seeds, $N$ images and a difference $d_{sn} \in \{-1, 0, 1\}$ in correctness, we take
+# Runs with the same seed share their split and their order of batches, and all runs share the test images, so differences are paired both ways. A contrast uses only the seeds that both models have, so it need not equal the difference of two means in the tables. With $S$ seeds, $N$ images and a difference $d_{sn} \in \{-1, 0, 1\}$ in correctness, we take
 #
 # $$
 # \operatorname{var} \bar d = \frac{\operatorname{var}_s \bar d_{s\cdot}}{S} + \frac{\operatorname{var}_n \bar d_{\cdot n}}{N}
@@ -105,6 +102,10 @@ if commands := tables.missing_commands(
 
 # %% tags=["hide-input"]
 page.table(tables.every_group(runs), legend)
+page.table(
+    tables.ablations(runs),
+    "Changed settings against the paper's recipe: paired differences, as for the controls.",
+)
 page.table(tables.failures(runs), "Failed runs, which are in no average.")
 
 # %% [markdown]

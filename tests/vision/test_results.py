@@ -67,6 +67,23 @@ def test_the_longest_schedule_that_has_both_models_decides():
     assert verdicts(records + seeds("resnet18", 0.7, epochs=50))["gain-accuracy-cifar10"] == "not reproduced"
 
 
+@pytest.mark.parametrize(
+    ("others", "basis"), [((0, 1, 2), "3 seeds"), ((2, 3, 4), "one seed"), ((3, 4, 5), "no seed in common")]
+)
+def test_a_comparison_counts_the_seeds_that_it_pairs(others, basis):
+    results = Results.of(seeds("two_tower", 0.85) + [made_up("resnet18", 0.75, seed) for seed in others])
+    (gain,) = (f for f in claims.comparison_findings(results) if f.id == "gain-accuracy-cifar10")
+    assert basis in gain.note
+
+
+def test_a_variant_is_compared_with_its_own_recipe_only():
+    recipe, variant = made_up("two_tower", 1.0), made_up("two_tower", 0.8, k=0)
+    unmatched = [made_up("two_tower", 0.5, k=0, epochs=5), made_up("two_tower", 0.5, k=0, fingerprint="b")]
+    (row,) = tables.ablations(Results.of([made_up("resnet18", 0.6), recipe, variant, *unmatched]))
+    assert row["Changes"] == "k = 0.0"
+    assert row["Seeds and images"] == f"−{100 * (1 - variant['test']['accuracy']):.1f}"
+
+
 def test_the_interval_covers_the_truth_when_seeds_and_images_both_vary():
     rng, covered = np.random.default_rng(0), []
     for _ in range(400):

@@ -14,10 +14,9 @@ from neuroprior.vision.results import Group, Results, accuracy_gain, over_seeds_
 
 
 def _basis(*groups: Group) -> str:
-    seeds = min(len(group.runs) for group in groups)
-    return f"{groups[0].epochs} epochs, " + (
-        f"{seeds} seeds." if seeds > 1 else "one seed, which gives no interval."
-    )
+    seeds = len(shared_seeds(*groups))
+    few = ("no seed in common, and so no interval.", "one seed, which gives no interval.")
+    return f"{groups[0].epochs} epochs, " + (f"{seeds} seeds." if seeds > 1 else few[seeds])
 
 
 def _converged(claim: Claim, groups: list[Group], measure: Callable[[Group], Estimate], spec: str) -> Finding:

@@ -135,6 +135,15 @@ class Results:
                 return [peers[model] for model in models]
         return []
 
+    def variants(self) -> list[tuple[Group, Group]]:
+        """Each group with changed settings, and the paper's recipe for the same model, schedule and data."""
+        recipes = {(g.dataset, g.model, g.epochs, g.fingerprint): g for g in self.groups if not g.variant}
+        return [
+            (g, recipe)
+            for g in self.groups
+            if g.variant and (recipe := recipes.get((g.dataset, g.model, g.epochs, g.fingerprint)))
+        ]
+
 
 def over_seeds_and_images(values: np.ndarray) -> Estimate:
     """The mean of a (seeds, images) array, with an interval that counts both sources of variation.
@@ -151,9 +160,9 @@ def over_seeds_and_images(values: np.ndarray) -> Estimate:
     return Estimate.from_error(values.mean(), np.sqrt(variance), df)
 
 
-def shared_seeds(first: Group, second: Group) -> list[int]:
-    """The seeds that both groups have. A seed fixes the split and the order of batches, so it pairs runs."""
-    return sorted(first.runs.keys() & second.runs.keys())
+def shared_seeds(*groups: Group) -> list[int]:
+    """The seeds that all groups have. A seed fixes the split and the order of batches, so it pairs runs."""
+    return sorted(set.intersection(*(set(group.runs) for group in groups)))
 
 
 def accuracy_gain(first: Group, second: Group) -> Estimate:

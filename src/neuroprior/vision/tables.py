@@ -71,6 +71,15 @@ def gain_over_images(first: Group, second: Group) -> Estimate:
     return Estimate.mean_of(first.correct(seeds).mean(0) - second.correct(seeds).mean(0))
 
 
+def _difference(first: Group, second: Group) -> Row:
+    return {
+        "Seeds and images": f"{accuracy_gain(first, second) * 100:+.1f}",
+        "Images alone": f"{gain_over_images(first, second) * 100:+.1f}",
+        "Epochs": first.epochs,
+        "Seeds": len(shared_seeds(first, second)),
+    }
+
+
 def contrasts(results: Results, pairs: dict[str, tuple[str, str]]) -> Iterator[Row]:
     """Paired differences in accuracy, in points, for each question and data set."""
     for dataset in ("cifar10", "cifar100"):
@@ -79,12 +88,15 @@ def contrasts(results: Results, pairs: dict[str, tuple[str, str]]) -> Iterator[R
             if not (groups := results.longest(dataset, *models)):
                 yield row | {"Seeds and images": NOT_RUN}
                 continue
-            yield row | {
-                "Seeds and images": f"{accuracy_gain(*groups) * 100:+.1f}",
-                "Images alone": f"{gain_over_images(*groups) * 100:+.1f}",
-                "Epochs": groups[0].epochs,
-                "Seeds": len(shared_seeds(*groups)),
-            }
+            yield row | _difference(*groups)
+
+
+def ablations(results: Results) -> list[Row]:
+    """What each change of settings does to accuracy, in points."""
+    return [
+        {"Data": group.dataset, "Model": group.model, "Changes": describe(group)} | _difference(group, recipe)
+        for group, recipe in results.variants()
+    ]
 
 
 def missing_commands(results: Results, *models: str, datasets: Iterable[str] = DATASETS) -> list[str]:
