@@ -94,7 +94,7 @@ if commands := tables.missing_commands(
     page.command(*commands)
 
 # %% [markdown]
-# On CIFAR-10, then, `two_tower` differs from `resnet18` by {glue:text}`gain-accuracy-cifar10` points, and from `pixel_two_tower` by {glue:text}`control-pixel`. Only a positive second figure would credit the layer. A negative one need not blame its model of the cell, because the layer also discards colour: the grey control tells the two apart.
+# On CIFAR-10, then, `two_tower` differs from `resnet18` by {glue:text}`gain-accuracy-cifar10` points, and from `pixel_two_tower` by {glue:text}`control-pixel`. Only a positive second figure would credit the layer. A negative one need not blame its model of the cell, because the layer also discards colour. The grey control discards it too, and against that the difference is {glue:text}`control-grey` points: this is what the layer itself does to accuracy.
 #
 # ## Every run
 #

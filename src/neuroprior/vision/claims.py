@@ -169,3 +169,6 @@ def noise_findings(results: Results) -> Iterator[Finding]:
         place = "Figure 6" if dataset == "imagenet100" else "Section VI"
         claim = Claim(f"noise-{dataset}", "corf", place, statement, "more resilient", Within(0))
         yield _compared(claim, swept.longest(dataset, "two_tower", "resnet18"), _by_seed(retained))
+    statement = "two_tower keeps more of its accuracy under noise than grey_two_tower on CIFAR-10, points"
+    claim = Claim("noise-control-grey", "corf", "Section VI", statement, "credited, not tested", Within(0))
+    yield _compared(claim, swept.longest("cifar10", "two_tower", "grey_two_tower"), _by_seed(retained))
