@@ -53,7 +53,7 @@ for dataset, title in DATASETS.items():
     rows += [
         {
             "Data": title,
-            "Model": ", ".join(filter(None, [group.model, tables.describe(group)])),
+            "Model": tables.label(group),
             "Epochs": group.epochs,
             "Seeds": len(group.runs),
             "Clean": tables.mean_and_spread(group.noise("accuracy")[0, 0]),

@@ -98,7 +98,7 @@ if commands := tables.missing_commands(
 #
 # ## Every run
 #
-# Runs are averaged only if they differ in nothing but the seed. Other settings, other data and the controls all appear here, and only the paper's recipe on a full data set decides a verdict.
+# Runs are averaged only if they share their settings and their data. The float type may differ, as it follows the hardware, so the spread over seeds includes any effect of it. Other settings, other data and the controls all appear here, and only the paper's recipe on a full data set decides a verdict.
 
 # %% tags=["hide-input"]
 page.table(tables.every_group(runs), legend)
@@ -106,6 +106,7 @@ page.table(
     tables.ablations(runs),
     "Changed settings against the paper's recipe: paired differences, as for the controls.",
 )
+page.table(tables.every_run(runs), "The runs behind the averages. Accuracy is in percent on the test set.")
 page.table(tables.failures(runs), "Failed runs, which are in no average.")
 
 # %% [markdown]

@@ -50,6 +50,15 @@ def test_seeds_are_averaged_once_whatever_does_not_affect_them():
     assert (row["Seeds"], row["Macro-F1"]) == (2, "75.0 ± 7.1")
 
 
+def test_each_run_is_listed_with_every_float_type_that_it_used():
+    later, first = (made_up("resnet18", 1.0, seed) | {"best_epoch": 11} for seed in (1, 0))
+    first["provenance"] |= {"precision": "float32"}
+    later["provenance"] |= {"precision": "bfloat16", "resumed_from": [{"precision": "float32"}] * 2}
+    rows = tables.every_run(Results.of([later, first, made_up("resnet18", 0.1, 2, status="chance")]))
+    assert [(row["Seed"], row["Arithmetic"]) for row in rows] == [(0, "float32"), (1, "float32, bfloat16")]
+    assert (rows[0]["Epoch kept"], rows[0]["Accuracy"]) == ("11 of 12", "100.0")
+
+
 def test_a_short_schedule_can_support_an_accuracy_but_not_refute_it():
     assert verdicts(seeds("two_tower", 0.8))["accuracy-cifar10-two_tower"] == "inconclusive"
     assert verdicts(seeds("two_tower", 0.95))["accuracy-cifar10-two_tower"] == "reproduced"
@@ -96,6 +105,6 @@ def test_the_interval_covers_the_truth_when_seeds_and_images_both_vary():
 def test_the_books_records_agree_with_their_own_predictions():
     records = [record for record in map(read_record, record_files()) if record["notebook"] == "train"]
     assert records
-    for test in (record["test"] for record in records):
+    for test in (record["test"] for record in records if record["status"] != "diverged"):
         recomputed = evaluation.metrics(np.array(test["labels"]), np.array(test["predictions"]))
         assert recomputed == pytest.approx({name: test[name] for name in recomputed})

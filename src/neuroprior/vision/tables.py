@@ -6,6 +6,7 @@ import numpy as np
 
 from neuroprior.evidence.claims import NOT_RUN
 from neuroprior.evidence.estimates import Estimate
+from neuroprior.evidence.records import Record
 from neuroprior.vision.published import DATASETS, METRICS, SCORES
 from neuroprior.vision.results import Group, Results, accuracy_gain, shared_seeds
 
@@ -47,11 +48,38 @@ def describe(group: Group) -> str:
     return ", ".join(changes + ([] if group.is_full else [f"data {group.fingerprint[:8]}"]))
 
 
+def label(group: Group) -> str:
+    """The model, followed by any departures."""
+    return ", ".join(filter(None, [group.model, describe(group)]))
+
+
+def _in_order(results: Results) -> list[Group]:
+    return sorted(results.groups, key=lambda g: (g.dataset, g.model, -g.epochs, describe(g)))
+
+
 def every_group(results: Results) -> list[Row]:
     """One row for each set of runs that share their settings."""
-    groups = sorted(results.groups, key=lambda group: (group.dataset, group.model, -group.epochs))
+    return [{"Data": g.dataset, "Model": label(g), **_ours(g)} for g in _in_order(results)]
+
+
+def _arithmetic(run: Record) -> str:
+    stages = [*run["provenance"].get("resumed_from", []), run["provenance"]]
+    return ", ".join(dict.fromkeys(stage["precision"] for stage in stages))
+
+
+def every_run(results: Results) -> list[Row]:
+    """One row for each run that is in an average, with the float types that it was trained in."""
     return [
-        {"Data": g.dataset, "Model": g.model, "Changes": describe(g) or "none", **_ours(g)} for g in groups
+        {
+            "Data": group.dataset,
+            "Model": label(group),
+            "Seed": seed,
+            "Arithmetic": _arithmetic(run),
+            "Epoch kept": f"{run['best_epoch']} of {group.epochs}",
+            "Accuracy": f"{100 * run['test']['accuracy']:.1f}",
+        }
+        for group in _in_order(results)
+        for seed, run in sorted(group.runs.items())
     ]
 
 
