@@ -1,6 +1,8 @@
 """Parameters, records, estimates and verdicts."""
 
+import html
 import json
+import re
 
 import pytest
 import torch
@@ -129,6 +131,18 @@ def test_verdicts(estimate, options, verdict):
 
 
 def test_text_stays_text():
-    html = markup.table([{"<i>": "<script>x</script>"}], caption="<b>")
-    assert "&lt;script&gt;" in html
-    assert not any(tag in html for tag in ("<i>", "<script>", "<b>"))
+    page = markup.table([{"<i>": "<script>x</script>"}], caption="<b>")
+    assert "&lt;script&gt;" in page
+    assert not any(tag in page for tag in ("<i>", "<script>", "<b>"))
+
+
+def test_lines_break_between_figures_and_not_inside_them():
+    page = markup.table([{"Macro-F1": "+1.4 [+0.8, +2.1] on CIFAR-10, or 80.9 ± 0.3 by a well-known rule"}])
+    unbroken = re.findall('<span class="np-unbroken">(.*?)</span>', page)
+    assert unbroken == ["Macro-F1", "[+0.8, +2.1]", "CIFAR-10", "80.9 ± 0.3"]
+
+
+@given(st.lists(st.sampled_from(["[", "]", ", ", " ± ", "1.5", "Set-1", "<b>", "&", "'"])).map("".join))
+def test_a_cell_reads_as_it_was_written(text):
+    cell = re.search("<td>(.*)</td>", markup.table([{"a": text}]))[1]
+    assert html.unescape(re.sub("<[^>]*>", "", cell)) == text
