@@ -41,7 +41,7 @@ if commands := tables.missing_commands(runs, "resnet18", "two_tower", "corf4", "
 # %% [markdown]
 # ## Learning curves
 #
-# The paper says that the two-tower network "optimizes faster". We measure that as its lead in validation accuracy, averaged over the epochs of one schedule. The lead is per epoch and not per second: {ref}`a step of the whole network <performance>` costs several of the ResNet's.
+# The paper says that the two-tower network "optimizes faster". We measure that as its lead in validation accuracy, averaged over the epochs of one schedule. The lead is per epoch and not per second: {ref}`a step of the whole network <performance>` costs several of the ResNet's. On CIFAR-10 the lead is {glue:text}`optimises-faster` points.
 
 # %% tags=["hide-input"]
 for dataset, title in DATASETS.items():
@@ -94,7 +94,7 @@ if commands := tables.missing_commands(
     page.command(*commands)
 
 # %% [markdown]
-# On CIFAR-10, then, `two_tower` differs from `resnet18` by {glue:text}`gain-accuracy-cifar10` points, and from `pixel_two_tower` by {glue:text}`control-pixel`. Only a positive second figure would credit the layer. A negative one need not blame its model of the cell, because the layer also discards colour. The grey control discards it too, and against that the difference is {glue:text}`control-grey` points: this is what the layer itself does to accuracy.
+# On CIFAR-10, then, `two_tower` differs from `resnet18` by {glue:text}`gain-accuracy-cifar10` points, and from `pixel_two_tower` by {glue:text}`control-pixel`. Only a positive second figure would credit the layer. A negative one need not blame its model of the cell, because the layer also discards colour. The grey control discards it too, and against that the difference is {glue:text}`control-grey` points: this is what the layer itself does to accuracy. These are findings at the table's number of epochs, and the order could change with longer training.
 #
 # ## Every run
 #

@@ -93,6 +93,8 @@ for group in runs.groups:
 page.table(rows, "The kept model of each run's first seed.")
 
 # %% [markdown]
+# In the book's runs the scales are learned, in that nearly all end away from where decay would leave them. On CIFAR-10 the largest scale of `two_tower` ends at {glue:text}`sigma-cifar10-two_tower` pixels, and k at {glue:text}`k-cifar10-two_tower`, with 95% intervals over seeds. Both are above the dashed line. But k falls faster than decay at first, and ends far below its start: at this budget the network keeps little of the inhibition.
+#
 # ## The layer at σ = 0.35
 #
 # On ImageNet-100 the paper's scales end at 0.35 pixels, where the narrow Gaussian of equation 1 has a standard deviation of 0.175. So coarse a grid cannot sample it. As printed, the filter then no longer sums to zero: it sums to {glue:text}`dog_sum`, against {glue:text}`dog_sum_1` at σ = 1. We give the layer that scale, on the sub-units of σ = 1, with and without normalising the Gaussians.
