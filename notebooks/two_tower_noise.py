@@ -75,7 +75,7 @@ if commands := tables.missing_commands(runs, "resnet18", "two_tower"):
 # %% [markdown]
 # ## What we found
 #
-# The measure is the difference between the two models in the mean share kept, with an interval over seeds. On CIFAR-10 it is {glue:text}`noise-cifar10` points and on CIFAR-100 {glue:text}`noise-cifar100`, where the claim needs a positive value. That comparison adds a whole tower. Against the same tower on grey pixels, which isolates the layer, the difference on CIFAR-10 is {glue:text}`noise-control-grey` points. We added this second comparison after seeing the curves. A lead there need not mean that the layer filters noise: a network with a weaker second tower may just lean more on its ResNet. `corf4`, which has no ResNet, shows how the CORF tower fares alone.
+# The measure is the difference between the two models in the mean share kept, with an interval over seeds. On CIFAR-10 it is {glue:text}`noise-cifar10` points, where the claim needs a positive value. On CIFAR-100 it is {glue:text}`noise-cifar100`, from one seed. But `two_tower` adds a whole tower to the ResNet. Against the same tower on grey pixels, which isolates the layer, the difference on CIFAR-10 is {glue:text}`noise-control-grey` points. We added this control after seeing the curves. A lead there need not mean that the layer filters noise: a network with a weaker second tower may just lean more on its ResNet. `corf4`, which has no ResNet, shows how the CORF tower fares alone.
 
 # %% tags=["hide-input"]
 page.findings(claims.noise_findings(runs))
