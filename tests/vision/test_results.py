@@ -93,6 +93,29 @@ def test_a_variant_is_compared_with_its_own_recipe_only():
     assert row["Seeds and images"] == f"−{100 * (1 - variant['test']['accuracy']):.1f}"
 
 
+def test_a_failed_variant_is_not_listed_as_a_failure_of_the_recipe():
+    records = [made_up("two_tower", 0.1, status="chance", **change) for change in ({}, {"max_first": True})]
+    assert [row["Changes"] for row in tables.failures(Results.of(records))] == ["", "max_first = True"]
+
+
+def test_resilience_is_the_share_of_the_clean_score_that_is_kept():
+    def swept(model, *accuracies):
+        noise = [{"accuracy": accuracy, "images": TrainSettings().noise_images} for accuracy in accuracies]
+        return [run | {"noise": noise} for run in seeds(model, accuracies[0])]
+
+    # two_tower is ahead of the ResNet at every level, but keeps 70% to its 80%.
+    records = (
+        swept("two_tower", 1, 0.8, 0.6)
+        + swept("resnet18", 0.5, 0.5, 0.3)
+        + swept("grey_two_tower", 1, 0.5, 0.5)
+    )
+    found = {f.id: f for f in claims.noise_findings(Results.of(records))}
+    rival, control = found["noise-cifar10"], found["noise-control-grey"]
+    assert (rival.measured.split()[0], rival.verdict) == ("−10.0", "not reproduced")
+    assert (control.measured.split()[0], control.verdict) == ("+20.0", "reproduced")
+    assert "after seeing the curves" in control.note
+
+
 def test_the_interval_covers_the_truth_when_seeds_and_images_both_vary():
     rng, covered = np.random.default_rng(0), []
     for _ in range(400):

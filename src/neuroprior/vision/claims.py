@@ -29,11 +29,14 @@ def _converged(claim: Claim, groups: list[Group], measure: Callable[[Group], Est
     return claim.judge(measure(groups[0]), spec, too_small=short, note=_basis(*groups))
 
 
-def _compared(claim: Claim, groups: list[Group], measure: Callable[[Group, Group], Estimate]) -> Finding:
+def _compared(
+    claim: Claim, groups: list[Group], measure: Callable[[Group, Group], Estimate], caveat: str = ""
+) -> Finding:
     """Judge a comparison in percentage points, at the longest budget that both models have."""
     if not groups:
         return claim.not_run()
-    return claim.judge(measure(*groups) * 100, "+.1f", note=f"A finding at this budget: {_basis(*groups)}")
+    note = f"A finding at this budget: {_basis(*groups)} {caveat}".strip()
+    return claim.judge(measure(*groups) * 100, "+.1f", note=note)
 
 
 def _by_seed(measure: Callable[[dict], float]) -> Callable[[Group, Group], Estimate]:
@@ -171,4 +174,5 @@ def noise_findings(results: Results) -> Iterator[Finding]:
         yield _compared(claim, swept.longest(dataset, "two_tower", "resnet18"), _by_seed(retained))
     statement = "two_tower keeps more of its accuracy under noise than grey_two_tower on CIFAR-10, points"
     claim = Claim("noise-control-grey", "corf", "Section VI", statement, "credited, not tested", Within(0))
-    yield _compared(claim, swept.longest("cifar10", "two_tower", "grey_two_tower"), _by_seed(retained))
+    groups = swept.longest("cifar10", "two_tower", "grey_two_tower")
+    yield _compared(claim, groups, _by_seed(retained), "We added this control after seeing the curves.")

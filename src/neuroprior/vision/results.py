@@ -76,11 +76,15 @@ class Group:
         }
 
 
-def _variant(config: dict[str, Any], has_layer: bool) -> dict[str, Any]:
+def variant_of(record: Record) -> dict[str, Any]:
+    """The settings of a run that differ from the paper's recipe and bear on its model, in order of name."""
+    config = record["config"]
     recipe = TrainSettings.model_construct(dataset=config["dataset"]).config()
-    ignored = _NOT_A_VARIANT + (() if has_layer else _LAYER_SETTINGS)
+    ignored = _NOT_A_VARIANT + (() if record["initial_sigma"] else _LAYER_SETTINGS)
     return {
-        name: value for name, value in config.items() if name not in ignored and value != recipe.get(name)
+        name: value
+        for name, value in sorted(config.items())
+        if name not in ignored and value != recipe.get(name)
     }
 
 
@@ -102,12 +106,11 @@ class Results:
         groups: dict[str, Group] = {}
         for record in (record for record in records if record["status"] == "ok"):
             config = record["config"]
-            variant = dict(sorted(_variant(config, bool(record["initial_sigma"])).items()))
             key = (
                 config["dataset"],
                 config["model"],
                 config["epochs"],
-                variant,
+                variant_of(record),
                 record["provenance"]["data"]["fingerprint"],
             )
             groups.setdefault(repr(key), Group(*key, runs={})).runs.setdefault(config["seed"], record)

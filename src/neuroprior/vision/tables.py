@@ -8,7 +8,7 @@ from neuroprior.evidence.claims import NOT_RUN
 from neuroprior.evidence.estimates import Estimate
 from neuroprior.evidence.records import Record
 from neuroprior.vision.published import DATASETS, METRICS, SCORES
-from neuroprior.vision.results import Group, Results, accuracy_gain, shared_seeds
+from neuroprior.vision.results import Group, Results, accuracy_gain, shared_seeds, variant_of
 
 Row = dict[str, object]
 
@@ -42,10 +42,13 @@ def against_published(results: Results, *models: str) -> list[Row]:
     return rows
 
 
+def _changes(variant: Row) -> list[str]:
+    return [f"{name} = {value}" for name, value in variant.items()]
+
+
 def describe(group: Group) -> str:
     """How a group departs from the paper's recipe on the full data."""
-    changes = [f"{name} = {value}" for name, value in group.variant.items()]
-    return ", ".join(changes + ([] if group.is_full else [f"data {group.fingerprint[:8]}"]))
+    return ", ".join(_changes(group.variant) + ([] if group.is_full else [f"data {group.fingerprint[:8]}"]))
 
 
 def label(group: Group) -> str:
@@ -88,7 +91,7 @@ def failures(results: Results) -> list[Row]:
     reasons = {"diverged": "the loss diverged", "chance": "no better than chance"}
     return [
         {name.title(): run["config"][name] for name in ("dataset", "model", "epochs", "seed")}
-        | {"Outcome": reasons[run["status"]]}
+        | {"Changes": ", ".join(_changes(variant_of(run))), "Outcome": reasons[run["status"]]}
         for run in results.failed
     ]
 
