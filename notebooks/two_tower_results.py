@@ -39,9 +39,13 @@ if commands := tables.missing_commands(runs, "resnet18", "two_tower", "corf4", "
     page.command(*commands)
 
 # %% [markdown]
+# In the book's runs only one model reaches its published accuracy: ResNet-18 on CIFAR-100, with one seed. If 12 epochs suffice for that, the paper's largest gain may rest on a weak baseline. Dropping the ResNet costs {glue:text}`drop-resnet-cifar10` points on CIFAR-10 and {glue:text}`drop-resnet-cifar100` on CIFAR-100, in the direction that the paper reports. Two more convolutions change the CORF tower's accuracy by {glue:text}`depth-cifar10` and {glue:text}`depth-cifar100` points, where the paper gains 2 and 4. These four differences have one seed each, and the deeper tower may just need longer.
+#
 # ## Learning curves
 #
 # The paper says that the two-tower network "optimizes faster". We measure that as its lead in validation accuracy, averaged over the epochs of one schedule. The lead is per epoch and not per second: {ref}`a step of the whole network <performance>` costs several of the ResNet's. On CIFAR-10 the lead is {glue:text}`optimises-faster` points.
+#
+# The words may also mean that the training loss falls sooner, a reading that we added after seeing the curves. That lead is {glue:text}`optimises-faster-loss` hundredths of a nat. It is no credit to the layer: in the book's runs, the loss of the towers on plain pixels is lower still, at every epoch.
 
 # %% tags=["hide-input"]
 for dataset, title in DATASETS.items():

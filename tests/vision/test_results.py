@@ -17,7 +17,7 @@ def made_up(model, accuracy, seed=0, status="ok", images=40_000, fingerprint="a"
         },
         "status": status,
         "initial_sigma": [1] if model == "two_tower" else None,
-        "history": [{"val_accuracy": accuracy}],
+        "history": [{"val_accuracy": accuracy, "train_loss": 1 - accuracy}],
         "test": {"labels": [1] * 10_000, "predictions": correct.astype(int), "accuracy": correct.mean()}
         | dict.fromkeys(("precision", "recall", "macro_f1"), accuracy),
     }
@@ -85,6 +85,14 @@ def test_a_comparison_counts_the_seeds_that_it_pairs(others, basis):
     assert basis in gain.note
 
 
+def test_speed_is_judged_on_each_curve():
+    records = seeds("two_tower", 0.7) + seeds("resnet18", 0.8)
+    for record in records[:3]:
+        record["history"][0]["train_loss"] = 0.1
+    found = verdicts(records)
+    assert (found["optimises-faster"], found["optimises-faster-loss"]) == ("not reproduced", "reproduced")
+
+
 def test_a_variant_is_compared_with_its_own_recipe_only():
     recipe, variant = made_up("two_tower", 1.0), made_up("two_tower", 0.8, k=0)
     unmatched = [made_up("two_tower", 0.5, k=0, epochs=5), made_up("two_tower", 0.5, k=0, fingerprint="b")]
@@ -113,7 +121,7 @@ def test_resilience_is_the_share_of_the_clean_score_that_is_kept():
     rival, control = found["noise-cifar10"], found["noise-control-grey"]
     assert (rival.measured.split()[0], rival.verdict) == ("−10.0", "not reproduced")
     assert (control.measured.split()[0], control.verdict) == ("+20.0", "reproduced")
-    assert "after seeing the curves" in control.note
+    assert "after seeing the curves" in control.statement
 
 
 def test_the_interval_covers_the_truth_when_seeds_and_images_both_vary():

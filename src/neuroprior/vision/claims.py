@@ -12,6 +12,8 @@ from neuroprior.vision.models import build_model
 from neuroprior.vision.published import DATASETS
 from neuroprior.vision.results import Group, Results, accuracy_gain, over_seeds_and_images, shared_seeds
 
+_POST_HOC = "(added after seeing the curves)"
+
 
 def _basis(*groups: Group) -> str:
     seeds = len(shared_seeds(*groups))
@@ -29,14 +31,11 @@ def _converged(claim: Claim, groups: list[Group], measure: Callable[[Group], Est
     return claim.judge(measure(groups[0]), spec, too_small=short, note=_basis(*groups))
 
 
-def _compared(
-    claim: Claim, groups: list[Group], measure: Callable[[Group, Group], Estimate], caveat: str = ""
-) -> Finding:
+def _compared(claim: Claim, groups: list[Group], measure: Callable[[Group, Group], Estimate]) -> Finding:
     """Judge a comparison in percentage points, at the longest budget that both models have."""
     if not groups:
         return claim.not_run()
-    note = f"A finding at this budget: {_basis(*groups)} {caveat}".strip()
-    return claim.judge(measure(*groups) * 100, "+.1f", note=note)
+    return claim.judge(measure(*groups) * 100, "+.1f", note=f"A finding at this budget: {_basis(*groups)}")
 
 
 def _by_seed(measure: Callable[[dict], float]) -> Callable[[Group, Group], Estimate]:
@@ -92,6 +91,23 @@ def table_findings(results: Results) -> Iterator[Finding]:
         )
 
 
+def _over_epochs(run: dict, column: str) -> float:
+    return float(np.mean([row[column] for row in run["history"]]))
+
+
+def _speed_findings(results: Results) -> Iterator[Finding]:
+    """The paper does not define "optimizes faster", so both curves are judged."""
+    groups = results.longest("cifar10", "two_tower", "resnet18")
+    statement = "two_tower optimises faster: lead in validation accuracy over all epochs on CIFAR-10, points"
+    claim = Claim("optimises-faster", "corf", "Section VI", statement, "faster", Within(0))
+    yield _compared(claim, groups, _by_seed(lambda run: _over_epochs(run, "val_accuracy")))
+    statement = (
+        f"two_tower optimises faster: lead in training loss on CIFAR-10, hundredths of a nat {_POST_HOC}"
+    )
+    claim = Claim("optimises-faster-loss", "corf", "Section VI", statement, "faster", Within(0))
+    yield _compared(claim, groups, _by_seed(lambda run: -_over_epochs(run, "train_loss")))
+
+
 def comparison_findings(results: Results) -> Iterator[Finding]:
     """The gains over ResNet-18, the effects of dropping or deepening a tower, and the controls."""
     measures = {0: accuracy_gain, 3: _by_seed(lambda run: run["test"]["macro_f1"])}
@@ -123,10 +139,7 @@ def comparison_findings(results: Results) -> Iterator[Finding]:
             f"control-{control}", "corf", "Section VI", statement, "credited, not tested", Within(0)
         )
         yield _compared(claim, results.longest("cifar10", "two_tower", f"{control}_two_tower"), accuracy_gain)
-    statement = "two_tower optimises faster: lead in validation accuracy over all epochs on CIFAR-10, points"
-    mean_accuracy = _by_seed(lambda run: float(np.mean([row["val_accuracy"] for row in run["history"]])))
-    claim = Claim("optimises-faster", "corf", "Section VI", statement, "faster", Within(0))
-    yield _compared(claim, results.longest("cifar10", "two_tower", "resnet18"), mean_accuracy)
+    yield from _speed_findings(results)
     claim = Claim(
         "any-deep-network", "corf", "Section VI", "Any other deep network would gain too", "expected"
     )
@@ -172,7 +185,6 @@ def noise_findings(results: Results) -> Iterator[Finding]:
         place = "Figure 6" if dataset == "imagenet100" else "Section VI"
         claim = Claim(f"noise-{dataset}", "corf", place, statement, "more resilient", Within(0))
         yield _compared(claim, swept.longest(dataset, "two_tower", "resnet18"), _by_seed(retained))
-    statement = "two_tower keeps more of its accuracy under noise than grey_two_tower on CIFAR-10, points"
+    statement = f"two_tower keeps more of its accuracy under noise than grey_two_tower on CIFAR-10, points {_POST_HOC}"
     claim = Claim("noise-control-grey", "corf", "Section VI", statement, "credited, not tested", Within(0))
-    groups = swept.longest("cifar10", "two_tower", "grey_two_tower")
-    yield _compared(claim, groups, _by_seed(retained), "We added this control after seeing the curves.")
+    yield _compared(claim, swept.longest("cifar10", "two_tower", "grey_two_tower"), _by_seed(retained))
