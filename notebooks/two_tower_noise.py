@@ -28,6 +28,11 @@ from neuroprior.vision.evaluation import NOISE_FRACTIONS, NOISE_SDS
 from neuroprior.vision.published import DATASETS
 from neuroprior.vision.results import Results
 
+
+def share_kept(group):
+    return tables.mean_and_spread(np.array([claims.retained(run) for run in group.runs.values()]))
+
+
 runs, rows = Results.load(settings.results).with_noise(), []
 for dataset, title in DATASETS.items():
     groups = [group for model in MODELS for group in runs.longest(dataset, model)]
@@ -58,9 +63,7 @@ for dataset, title in DATASETS.items():
             "Seeds": len(group.runs),
             "Clean": tables.mean_and_spread(group.noise("accuracy")[0, 0]),
             "sd 0.1, all pixels": tables.mean_and_spread(group.noise("accuracy")[0.1, 1]),
-            "Mean share kept": tables.mean_and_spread(
-                np.array([claims.retained(run) for run in group.runs.values()])
-            ),
+            "Mean share kept": share_kept(group),
         }
         for group in groups + variants
     ]
@@ -73,9 +76,20 @@ if commands := tables.missing_commands(runs, "resnet18", "two_tower"):
     page.command(*commands)
 
 # %% [markdown]
+# ## Does the pull help?
+#
+# Inhibition is the part of the layer that is meant to suppress noise, and it does so {ref}`in a single cell <corf-neuron>`.
+
+# %% tags=["hide-input"]
+(no_pull, recipe), (literal, _) = runs.ablation("no_pull"), runs.ablation("literal")
+page.say(kept_recipe=share_kept(recipe), kept_no_pull=share_kept(no_pull), kept_literal=share_kept(literal))
+
+# %% [markdown]
+# In the trained network we see no such effect. On CIFAR-10, `corf4` keeps {glue:text}`kept_recipe`% of its accuracy, and {glue:text}`kept_no_pull`% without the pull. Training on clean images had already {ref}`turned k down <two-tower-scales>`, so this says little about a strong pull. With the layer as the paper prints it, `corf4` keeps {glue:text}`kept_literal`%. That is more, though far less than ResNet-18, so the sizes below may depend on our reading of the layer. The book has one seed of each, and no `two_tower` with the printed layer.
+#
 # ## What we found
 #
-# The measure is the difference between the two models in the mean share kept, with an interval over seeds. On CIFAR-10 it is {glue:text}`noise-cifar10` points, where the claim needs a positive value. On CIFAR-100 it is {glue:text}`noise-cifar100`, from one seed. But `two_tower` adds a whole tower to the ResNet. Against the same tower on grey pixels, which isolates the layer, the difference on CIFAR-10 is {glue:text}`noise-control-grey` points. We added this control after seeing the curves. A lead there need not mean that the layer filters noise: a network with a weaker second tower may just lean more on its ResNet. `corf4`, which has no ResNet, shows how the CORF tower fares alone.
+# The measure is the difference between the two models in the mean share kept, with an interval over seeds. For accuracy on CIFAR-10 it is {glue:text}`noise-cifar10` points, where the claim needs a positive value. On CIFAR-100 it is {glue:text}`noise-cifar100`, from one seed. But `two_tower` adds a whole tower to the ResNet. Against the same tower on grey pixels, which isolates the layer, the difference on CIFAR-10 is {glue:text}`noise-control-grey` points. We added this control after seeing the curves. A lead there need not mean that the layer filters noise: a network with a weaker second tower may just lean more on its ResNet. `corf4`, which has no ResNet, shows how the CORF tower fares alone.
 
 # %% tags=["hide-input"]
 page.findings(claims.noise_findings(runs))
@@ -83,5 +97,6 @@ page.findings(claims.noise_findings(runs))
 # %% [markdown]
 # ## What to try
 #
-# - Train `corf4` with `-p k 0 -p learn_k false`. Push-pull inhibition is meant to suppress noise: does the network keep less without it? Build with `--results`, and the run joins the table above.
+# - Train `corf4` with `-p learn_k false`, which holds k at 1.8. Does the network keep more with a strong pull? Build with `--results`, and the run joins the table above.
+# - Train `two_tower` with `-p max_first true -p normalise false`. Does the printed layer close the gap to ResNet-18?
 # - Train on a folder of large photographs with `-p image_size 224`, and compare the records' `noise` rows.

@@ -15,7 +15,7 @@ from neuroprior.evidence.parameters import WithResults
 settings = WithResults.from_notebook(globals())
 
 # %%
-from neuroprior.vision.results import Results
+from neuroprior.vision.results import ABLATIONS, Results
 
 runs = Results.load(settings.results)
 
@@ -102,16 +102,26 @@ if commands := tables.missing_commands(
 #
 # On CIFAR-100 the gain over `resnet18` is {glue:text}`gain-accuracy-cifar100` points. The book has one seed there, so no verdict follows, but its order is the same: the tower helps, and it helps more on colour pixels.
 #
+# ## Taking the layer apart
+#
+# Three more runs change the layer of `corf4`, where no ResNet can make up for it: the layer {ref}`as the paper prints it <corf-push-pull>`, the layer without its pull, and σ and k without weight decay. Any of your runs with changed settings join them here.
+
+# %% tags=["hide-input"]
+page.table(
+    tables.ablations(runs),
+    "Changed settings against the paper's recipe: paired differences in points, as for the controls.",
+)
+page.say(**{name: f"{tables.gain_over_images(*runs.ablation(name)) * 100:+.1f}" for name in ABLATIONS})
+
+# %% [markdown]
+# Removing the pull changes accuracy by {glue:text}`no_pull` points, so the inhibition that the layer is named for adds little at this budget. Removing the decay changes it by {glue:text}`no_decay`. The printed layer changes it by {glue:text}`literal`, which gives no sign that our reading of the layer costs the paper its result. The book has one seed of each, so these intervals count test images alone, and a difference under a point could be the seed's.
+#
 # ## Every run
 #
 # Runs are averaged only if they share their settings and their data. The float type may differ, as it follows the hardware, so the spread over seeds includes any effect of it. Other settings, other data and the controls all appear here, and only the paper's recipe on a full data set decides a verdict.
 
 # %% tags=["hide-input"]
 page.table(tables.every_group(runs), legend)
-page.table(
-    tables.ablations(runs),
-    "Changed settings against the paper's recipe: paired differences, as for the controls.",
-)
 page.table(tables.every_run(runs), "The runs behind the averages. Accuracy is in percent on the test set.")
 page.table(tables.failures(runs), "Failed runs, which are in no average.")
 
@@ -126,5 +136,6 @@ page.findings([*claims.table_findings(runs), *claims.comparison_findings(runs)])
 # %% [markdown]
 # ## What to try
 #
-# - `neuroprior sweep sweeps/tables.yml` makes every short run that this chapter can show. See {ref}`sweeps`.
+# - `neuroprior sweep sweeps/tables.yml` repeats the book's runs. See {ref}`sweeps`.
+# - Add seeds to that file's last three runs. Does the pull add anything beyond the spread over seeds?
 # - With a GPU, raise `epochs` in that file. Does the gap between the models close as they converge?

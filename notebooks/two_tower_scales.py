@@ -49,31 +49,31 @@ page.say(
 # ## Our runs
 
 # %% tags=["hide-input"]
-runs, rows = Results.load(settings.results), []
-for group in runs.groups:
+runs = Results.load(settings.results)
+
+
+def course(group):
+    """A name for the group's first seed, its σ and k by epoch, the share that decay leaves, and the epoch kept."""
     seed, run = min(group.runs.items())
-    if not run["initial_sigma"]:
-        continue
-    start, config = np.array(run["initial_sigma"]), run["config"]
-    sigma = np.array([start, *(row["sigma"] for row in run["history"])])
-    k = np.array([config["k"], *(row["k"] for row in run["history"])])
-    decay = decay_alone(config, run["steps_per_epoch"])[: len(k)]
-    name = ", ".join(
-        filter(None, [f"{group.model} on {group.dataset}", f"{group.epochs} epochs", tables.describe(group)])
+    sigma = np.array([run["initial_sigma"], *(row["sigma"] for row in run["history"])])
+    k = np.array([run["config"]["k"], *(row["k"] for row in run["history"])])
+    decay = decay_alone(run["config"], run["steps_per_epoch"])[: len(k)]
+    parts = (
+        f"{group.model} on {group.dataset}",
+        f"{group.epochs} epochs",
+        tables.describe(group),
+        f"seed {seed}",
     )
-    best = run["best_epoch"]
-    rows.append(
-        {
-            "Run": f"{name}, seed {seed}",
-            "σ": f"{sigma[best].min():.2f} to {sigma[best].max():.2f}",
-            "σ by decay alone": f"{start.min() * decay[best]:.2f} to {start.max() * decay[best]:.2f}",
-            "Scales within 10% of that": f"{np.sum(abs(sigma[best] / (start * decay[best]) - 1) < 0.1)} of {len(start)}",
-            "k": f"{k[best]:.2f}",
-            "k by decay alone": f"{k[0] * (decay[best] if config['learn_k'] else 1):.2f}",
-        }
-    )
-    if group.model != "two_tower" and group.variant != {"decay_corf": False}:
-        continue
+    return ", ".join(filter(None, parts)), sigma, k, decay, run["best_epoch"]
+
+
+def k_by_decay(group, k, decay):
+    return k[0] * decay ** group.variant.get("learn_k", True)
+
+
+def draw(group):
+    name, sigma, k, decay, best = course(group)
+    start = sigma[0]
     fig, (scales, ends, pull) = style.panels(1, 3, height=3)
     scales.plot(sigma, color=style.COLOURS[0], lw=0.9)
     scales.plot(np.outer(decay, start[[0, -1]]), "--", color=style.COLOURS[1])
@@ -82,18 +82,57 @@ for group in runs.groups:
     ends.plot(start, start * decay[best], "--", label="weight decay alone")
     ends.set(xlabel="initial σ (pixels)", ylabel="σ of the kept model (pixels)", ylim=0)
     pull.plot(k)
-    pull.plot(k[0] * decay ** config["learn_k"], "--")
+    pull.plot(k_by_decay(group, k, decay), "--")
     pull.set(xlabel="epoch", ylabel="k")
     style.shared_legend(fig)
     page.figure(
         fig,
-        f"{name}, seed {seed}. The distance from the dashed line is what the data contributed.",
+        f"{name}. The distance from the dashed line is what the data contributed.",
         alt="The 17 scales and k against epoch, and final against initial scale, each beside pure weight decay.",
     )
+
+
+rows = []
+for group in runs.groups:
+    if not next(iter(group.runs.values()))["initial_sigma"]:
+        continue
+    name, sigma, k, decay, best = course(group)
+    decayed = sigma[0] * decay[best]
+    rows.append(
+        {
+            "Run": name,
+            "σ": f"{sigma[best].min():.2f} to {sigma[best].max():.2f}",
+            "σ by decay alone": f"{decayed.min():.2f} to {decayed.max():.2f}",
+            "Scales within 10% of that": f"{claims.near_decay(group)[0].sum()} of {len(decayed)}",
+            "k": f"{k[best]:.2f}",
+            "k by decay alone": f"{k_by_decay(group, k, decay)[best]:.2f}",
+        }
+    )
+    if group.model == "two_tower":
+        draw(group)
 page.table(rows, "The kept model of each run's first seed.")
 
 # %% [markdown]
 # In the book's runs the scales are learned, in that nearly all end away from where decay would leave them. On CIFAR-10 the largest scale of `two_tower` ends at {glue:text}`sigma-cifar10-two_tower` pixels, and k at {glue:text}`k-cifar10-two_tower`, with 95% intervals over seeds. Both are above the dashed line. But k falls faster than decay at first, and ends far below its start: at this budget the network keeps little of the inhibition.
+#
+# ## Without decay
+#
+# The direct test is to exempt σ and k from weight decay. Whatever moves them then is the data.
+
+# %% tags=["hide-input"]
+free, recipe = runs.ablation("no_decay")
+draw(free)
+_, sigma, k, _, best = course(free)
+page.say(
+    free_fell=np.sum(sigma[best] < 0.9 * sigma[0]),
+    free_median=f"{np.median(sigma[best]):.1f}",
+    free_largest=f"{sigma[best].max():.1f}",
+    free_k=f"{k[best]:.2f}",
+    decayed_median=f"{np.median(claims.kept(recipe, 'sigma')):.1f}",
+)
+
+# %% [markdown]
+# In this one run, {glue:text}`free_fell` of the 17 scales still fall by more than a tenth. Their median goes from 3 pixels to {glue:text}`free_median`, against {glue:text}`decayed_median` with decay. So the paper is right that training prefers small scales, though its figure cannot show it. Decay shrinks them further, and hides an exception: left alone, the largest grows to {glue:text}`free_largest` pixels. The fall of k is the data's too: without decay it ends at {glue:text}`free_k`.
 #
 # ## The layer at σ = 0.35
 #
@@ -147,11 +186,25 @@ page.say(
 )
 
 # %% [markdown]
-# With normalised Gaussians the layer still marks edges: its map correlates {glue:text}`likeness_ours` with the one at σ = 1. It is {glue:text}`weaker` times weaker, which the batch normalisation after it can undo. As printed, the size of the correlation is {glue:text}`likeness_printed`. Centre-on cells respond to brightness itself, and centre-off cells only where a nearly black pixel touches a bright one. The geometric mean needs both, so a few isolated spots dominate the map. The faint trace across the step edge comes from our floor under silent sub-units: with `floor=0` the largest response there is {glue:text}`unfloored`. We do not have the authors' code, so we cannot say which of these layers they trained.
+# With normalised Gaussians the layer still marks edges: its map correlates {glue:text}`likeness_ours` with the one at σ = 1. It is {glue:text}`weaker` times weaker, which the batch normalisation after it can undo. As printed, the size of the correlation is {glue:text}`likeness_printed`. Centre-on cells respond to brightness itself, and centre-off cells only where a nearly black pixel touches a bright one. The geometric mean needs both, so a few isolated spots dominate the map. The faint trace across the step edge comes from our floor under silent sub-units: with `floor=0` the largest response there is {glue:text}`unfloored`.
+#
+# Does training keep the printed layer clear of such scales?
+
+# %% tags=["hide-input"]
+literal, _ = runs.ablation("literal")
+draw(literal)
+_, sigma, _, _, best = course(literal)
+page.say(
+    literal_small=np.sum(sigma[best] < 0.35),
+    literal_range=f"{sigma[best].min():.2f} to {sigma[best].max():.1f}",
+)
+
+# %% [markdown]
+# Not in this run. The scales jump from epoch to epoch, and end anywhere from {glue:text}`literal_range` pixels, with {glue:text}`literal_small` of them under 0.35. The network {ref}`still classifies <two-tower-results>` nearly as well. The paper also reports stray scales under 0.1, which none of our runs with normalised Gaussians ends with. But we do not have the authors' code, so we cannot say which of these layers they trained.
 #
 # ## What we found
 #
-# The paper gives no spread for these values, so the rule allows a fifth either way.
+# The paper gives no spread for its values, so the rule allows a fifth either way. Its general statement, that the parameters are optimised, needs most scales to end away from where decay would leave them.
 
 # %% tags=["hide-input"]
 page.findings(claims.learned_findings(runs))
@@ -159,5 +212,5 @@ page.findings(claims.learned_findings(runs))
 # %% [markdown]
 # ## What to try
 #
-# - Train with `-p decay_corf false`. Whatever moves the scales then is the data.
-# - Train with `-p max_first true -p normalise false`. Do the scales stay clear of the range where the layer fails?
+# - Train `two_tower` with `-p decay_corf false`, and for longer. Do the scales gather at two values, as the paper's do on CIFAR-10?
+# - Train with `-p normalise false` alone. Is it the sampling, and not the order of operations, that makes the scales jump?

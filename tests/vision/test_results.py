@@ -108,7 +108,10 @@ def test_a_failed_variant_is_not_listed_as_a_failure_of_the_recipe():
 
 def test_resilience_is_the_share_of_the_clean_score_that_is_kept():
     def swept(model, *accuracies):
-        noise = [{"accuracy": accuracy, "images": TrainSettings().noise_images} for accuracy in accuracies]
+        noise = [
+            {"accuracy": accuracy, "macro_f1": accuracy**2, "images": TrainSettings().noise_images}
+            for accuracy in accuracies
+        ]
         return [run | {"noise": noise} for run in seeds(model, accuracies[0])]
 
     # two_tower is ahead of the ResNet at every level, but keeps 70% to its 80%.
@@ -121,6 +124,7 @@ def test_resilience_is_the_share_of_the_clean_score_that_is_kept():
     rival, control = found["noise-cifar10"], found["noise-control-grey"]
     assert (rival.measured.split()[0], rival.verdict) == ("−10.0", "not reproduced")
     assert (control.measured.split()[0], control.verdict) == ("+20.0", "reproduced")
+    assert found["noise-f1-cifar10"].measured.split()[0] == "−18.0"
     assert "after seeing the curves" in control.statement
 
 
@@ -131,6 +135,25 @@ def test_the_interval_covers_the_truth_when_seeds_and_images_both_vary():
         estimate = over_seeds_and_images(values)
         covered.append(estimate.low < 0 < estimate.high)
     assert 0.92 < np.mean(covered) < 0.995
+
+
+def test_a_scale_that_follows_the_closed_form_of_decay_is_not_called_learned():
+    run = made_up("two_tower", 0.8, epochs=1, warmup_epochs=0)
+    left = np.exp(-5e-4 / (1 - 0.9) * 0.2 / 2 * 1000)  # a cosine schedule averages half its first rate
+    run |= {"initial_sigma": [1, 2, 3], "steps_per_epoch": 1000, "best_epoch": 1}
+    run["history"] = [{"sigma": [left, 2, 1.5 * left]}]
+    assert claims.near_decay(Results.of([run]).groups[0]).tolist() == [[True, False, False]]
+
+
+def test_an_ablation_is_of_corf4_and_has_exactly_its_changes():
+    def layered(model, **settings):
+        return made_up(model, 0.7, **settings) | {"initial_sigma": [1]}
+
+    changes = ({}, {"k": 0}, {"k": 0, "learn_k": False})
+    records = [layered(model, **change) for model in ("two_tower", "corf4") for change in changes]
+    changed, recipe = Results.of(records).ablation("no_pull")
+    assert changed.runs[0] is records[5]
+    assert recipe.runs[0] is records[3]
 
 
 def test_the_books_records_agree_with_their_own_predictions():

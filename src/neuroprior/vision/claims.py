@@ -2,6 +2,8 @@
 
 import math
 from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -11,6 +13,7 @@ from neuroprior.vision import published
 from neuroprior.vision.models import build_model
 from neuroprior.vision.published import DATASETS
 from neuroprior.vision.results import Group, Results, accuracy_gain, over_seeds_and_images, shared_seeds
+from neuroprior.vision.trainer import decay_alone
 
 _POST_HOC = "(added after seeing the curves)"
 
@@ -151,8 +154,26 @@ def kept(group: Group, name: str) -> np.ndarray:
     return np.array([run["history"][run["best_epoch"] - 1][name] for run in group.runs.values()])
 
 
+def near_decay(group: Group) -> np.ndarray:
+    """Which scales of the kept model are within 10% of what decay alone leaves: (seeds in order, scales)."""
+    near = []
+    for _, run in sorted(group.runs.items()):
+        best = run["best_epoch"]
+        decayed = np.array(run["initial_sigma"]) * decay_alone(run["config"], run["steps_per_epoch"])[best]
+        near.append(abs(run["history"][best - 1]["sigma"] / decayed - 1) < 0.1)
+    return np.array(near)
+
+
 def learned_findings(results: Results) -> Iterator[Finding]:
-    """Where σ and k end up. The paper gives no spread, so we allow a fifth either way."""
+    """Whether σ is learned, and where σ and k end up. The paper gives no spread, so we allow a fifth either way."""
+    statement = f"Scales of two_tower on CIFAR-10 that end over 10% from decay alone, % {_POST_HOC}"
+    claim = Claim("scales-learned", "corf", "Section VI", statement, "optimised", Within(50))
+    if groups := results.longest("cifar10", "two_tower"):
+        moved = Estimate.mean_of(100 * (~near_decay(groups[0])).mean(1))
+        moved = replace(moved, high=min(moved.high, 100))
+        yield claim.judge(moved, ".0f", note=f"A finding at this budget: {_basis(*groups)}")
+    else:
+        yield claim.not_run()
     for (dataset, model), (low, high, k) in published.LEARNED.items():
         groups, where = results.longest(dataset, model), f"{model} on {DATASETS[dataset]}"
         statement, rule = f"Largest learned σ of {where}, pixels", Within.near(high, high / 5)
@@ -181,10 +202,12 @@ def noise_findings(results: Results) -> Iterator[Finding]:
     """Figure 6 on its own data set, and the general statement of section VI on CIFAR."""
     swept = results.with_noise()
     for dataset, title in DATASETS.items():
-        statement = f"two_tower keeps more of its accuracy under noise than resnet18 on {title}, points"
         place = "Figure 6" if dataset == "imagenet100" else "Section VI"
-        claim = Claim(f"noise-{dataset}", "corf", place, statement, "more resilient", Within(0))
-        yield _compared(claim, swept.longest(dataset, "two_tower", "resnet18"), _by_seed(retained))
+        groups = swept.longest(dataset, "two_tower", "resnet18")
+        for prefix, metric, name in (("noise", "accuracy", "accuracy"), ("noise-f1", "macro_f1", "macro-F1")):
+            statement = f"two_tower keeps more of its {name} under noise than resnet18 on {title}, points"
+            claim = Claim(f"{prefix}-{dataset}", "corf", place, statement, "more resilient", Within(0))
+            yield _compared(claim, groups, _by_seed(partial(retained, metric=metric)))
     statement = f"two_tower keeps more of its accuracy under noise than grey_two_tower on CIFAR-10, points {_POST_HOC}"
     claim = Claim("noise-control-grey", "corf", "Section VI", statement, "credited, not tested", Within(0))
     yield _compared(claim, swept.longest("cifar10", "two_tower", "grey_two_tower"), _by_seed(retained))

@@ -12,6 +12,11 @@ from neuroprior.evidence.records import Header, Record, load_records
 from neuroprior.vision.settings import TrainSettings
 
 FULL_SIZES = {"cifar10": (50_000, 10_000), "cifar100": (50_000, 10_000), "imagenet100": (130_000, 5_000)}
+ABLATIONS: dict[str, dict[str, Any]] = {
+    "literal": {"max_first": True, "normalise": False},
+    "no_pull": {"k": 0, "learn_k": False},
+    "no_decay": {"decay_corf": False},
+}
 _LAYER_SETTINGS = ("k", "learn_k", "decay_corf", "beta", "floor", "max_first", "normalise")
 _NOT_A_VARIANT = ("dataset", "model", "epochs", "seed", "device", "precision", "noise_images")
 
@@ -146,6 +151,11 @@ class Results:
             for g in self.groups
             if g.variant and (recipe := recipes.get((g.dataset, g.model, g.epochs, g.fingerprint)))
         ]
+
+    def ablation(self, name: str) -> tuple[Group, Group]:
+        """The first pair of `variants` that is this one of `ABLATIONS`, with corf4 on CIFAR-10. The book has each."""
+        pairs = (pair for pair in self.variants() if (pair[0].dataset, pair[0].model) == ("cifar10", "corf4"))
+        return next(pair for pair in pairs if pair[0].variant == ABLATIONS[name])
 
 
 def over_seeds_and_images(values: np.ndarray) -> Estimate:
