@@ -104,7 +104,7 @@ if commands := tables.missing_commands(
 #
 # ## Taking the layer apart
 #
-# Three more runs change the layer of `corf4`, where no ResNet can make up for it: the layer {ref}`as the paper prints it <corf-push-pull>`, the layer without its pull, and σ and k without weight decay. Any of your runs with changed settings join them here.
+# Three more runs change the layer of `corf4`, where no ResNet can make up for it: the layer {ref}`as the paper prints it <corf-push-pull>`, the layer without its pull, and σ and k without weight decay. A run of yours with changed settings joins them if the same model, data and schedule also have a run without the changes.
 
 # %% tags=["hide-input"]
 page.table(

@@ -37,7 +37,7 @@ import torch
 from neuroprior.corf import MIN_SIGMA, PushPullCORF, reference, stimuli
 from neuroprior.evidence import page, style
 from neuroprior.vision import claims, tables
-from neuroprior.vision.results import Results
+from neuroprior.vision.results import ABLATIONS, Results
 
 page.say(
     half_life=f"{np.log(0.5) / np.log(left[2] / left[1]):.1f}", forgotten=np.argmax(5 * left < MIN_SIGMA)
@@ -92,7 +92,7 @@ def draw(group):
     )
 
 
-rows = []
+rows, ablations = [], [runs.ablation(name)[0] for name in ABLATIONS]
 for group in runs.groups:
     if not next(iter(group.runs.values()))["initial_sigma"]:
         continue
@@ -108,7 +108,7 @@ for group in runs.groups:
             "k by decay alone": f"{k_by_decay(group, k, decay)[best]:.2f}",
         }
     )
-    if group.model == "two_tower":
+    if group.model == "two_tower" or (group.variant and group not in ablations):
         draw(group)
 page.table(rows, "The kept model of each run's first seed.")
 
