@@ -5,6 +5,7 @@ dependencies:
   - python=3.12
   - filelock>=3.13
   - ipykernel>=6.29
+  - jinja2>=3.1
   - jupyter-book>=1.0.4.post1,<2
   - jupyterlab>=4
   - jupytext>=1.16
@@ -15,11 +16,13 @@ dependencies:
   - pillow>=10.3
   - py-cpuinfo>=9
   - pydantic>=2.7
+  - python-rapidjson>=1.16
   - pytorch-cpu>=2.6
   - scikit-image>=0.24
   - scikit-learn>=1.5
   - scipy>=1.13
   - submitit>=1.5
+  - tabulate>=0.9
   - torchvision>=0.21
   - tqdm>=4.66
   - pip

@@ -21,13 +21,13 @@ tolerance = 0.0075  # how far apart matched pixels may be, as a share of the ima
 tuning_images = 30  # at most this many images choose each method's settings
 
 # %% tags=["check", "hide-input"]
-from neuroprior.corf.benchmark import BenchmarkSettings
+from neuroprior.studies.corf.benchmark import BenchmarkSettings
 
 settings = BenchmarkSettings.from_notebook(globals())
 
 # %%
-from neuroprior.corf import benchmark
 from neuroprior.evidence.records import load_records
+from neuroprior.studies.corf import benchmark
 
 if settings.data_dir:
     records = [benchmark.run_benchmark(settings)]
@@ -47,10 +47,10 @@ else:
 import numpy as np
 from scipy import stats
 
-from neuroprior.corf import claims
-from neuroprior.corf.detectors import METHODS
-from neuroprior.corf.matching import precision_recall_f
 from neuroprior.evidence import page, style
+from neuroprior.studies.corf import claims
+from neuroprior.studies.corf.detectors import METHODS
+from neuroprior.studies.corf.matching import precision_recall_f
 
 for record in records:
     config = record["config"]

@@ -16,12 +16,13 @@ k = 1.8  # the strength of its inhibition
 seed = 0  # for the noise
 
 # %% tags=["check", "hide-input"]
-from neuroprior.corf.settings import CellSettings
+from neuroprior.studies.corf.settings import CellSettings
 
 settings = CellSettings.from_notebook(globals())
 
 # %%
-from neuroprior.corf import contours, stimuli
+from neuroprior.corf import contours
+from neuroprior.studies.corf import stimuli
 
 photo = stimuli.photograph(settings.image, longest_side=512)
 high = contours.ContourSettings().high
@@ -37,8 +38,8 @@ lines = contours.trace(ridges, high)
 # %% tags=["remove-input"]
 import numpy as np
 
-from neuroprior.corf import detectors
 from neuroprior.evidence import page, style
+from neuroprior.studies.corf import detectors
 
 page.source(contours.thin)
 

@@ -12,14 +12,14 @@ k = 1.8  # the strength of its inhibition
 seed = 0  # for the noise
 
 # %% tags=["check", "hide-input"]
-from neuroprior.corf.settings import CellSettings
+from neuroprior.studies.corf.settings import CellSettings
 
 settings = CellSettings.from_notebook(globals())
 
 # %%
 import numpy as np
 
-from neuroprior.corf import neuron
+from neuroprior.studies.corf import neuron
 
 plain = neuron.CorfNeuron(settings.sigma, 0, settings.beta)
 cells = {
@@ -37,9 +37,9 @@ by_frequency = {name: [neuron.frequency_tuning(cell, c) for c in contrasts] for 
 # In the cortex, a fainter edge gives a weaker response with the same tuning width. This is *contrast invariance*.
 
 # %% tags=["hide-input"]
-from neuroprior.corf import claims, detectors, stimuli
 from neuroprior.evidence import page, style
 from neuroprior.evidence.estimates import Estimate
+from neuroprior.studies.corf import claims, detectors, stimuli
 
 
 def relative(curve, to=None):

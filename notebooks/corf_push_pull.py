@@ -12,7 +12,7 @@ k = 1.8  # the strength of its inhibition
 seed = 0  # for the noise
 
 # %% tags=["check", "hide-input"]
-from neuroprior.corf.settings import CellSettings
+from neuroprior.studies.corf.settings import CellSettings
 
 settings = CellSettings.from_notebook(globals())
 
@@ -20,8 +20,9 @@ settings = CellSettings.from_notebook(globals())
 import numpy as np
 import torch
 
-from neuroprior.corf import geometry, reference, stimuli
+from neuroprior.corf import geometry, reference
 from neuroprior.corf.plan import Options
+from neuroprior.studies.corf import stimuli
 
 push_cell = geometry.push_cell(settings.sigma)
 pull_cell = geometry.pull_cell(push_cell, settings.beta)
@@ -44,9 +45,9 @@ def respond(stimulus, cell):
 # $$
 
 # %% tags=["remove-input"]
-from neuroprior.corf import claims, neuron
 from neuroprior.evidence import page, style
 from neuroprior.evidence.estimates import Estimate
+from neuroprior.studies.corf import claims, neuron
 
 page.source(geometry.weights, reference.geometric_mean)
 

@@ -14,14 +14,15 @@ k = 1.8  # used from the next chapter on
 seed = 0
 
 # %% tags=["check", "hide-input"]
-from neuroprior.corf.settings import CellSettings
+from neuroprior.studies.corf.settings import CellSettings
 
 settings = CellSettings.from_notebook(globals())
 
 # %%
 import torch
 
-from neuroprior.corf import geometry, reference, stimuli
+from neuroprior.corf import geometry, reference
+from neuroprior.studies.corf import stimuli
 
 scale = torch.tensor(settings.sigma, dtype=torch.float64)
 photo = stimuli.photograph(settings.image).double()
@@ -43,10 +44,10 @@ photo = stimuli.photograph(settings.image).double()
 import numpy as np
 from matplotlib.patches import Circle
 
-from neuroprior.corf import claims
 from neuroprior.corf.layer import DEFAULT_SIGMAS
 from neuroprior.evidence import page, style
 from neuroprior.evidence.estimates import Estimate
+from neuroprior.studies.corf import claims
 
 page.source(reference.gaussian, reference.dog_on, reference.dog_off)
 

@@ -18,12 +18,12 @@ out = ""  # the run folder; by default one under runs/
 results = ""  # a folder of your own run folders
 
 # %% tags=["check", "hide-input"]
-from neuroprior.performance.benchmark import PerformanceSettings
+from neuroprior.studies.performance.benchmark import PerformanceSettings
 
 settings = PerformanceSettings.from_notebook(globals())
 
 # %%
-from neuroprior.performance.benchmark import records_of
+from neuroprior.studies.performance.benchmark import records_of
 
 records = records_of(settings)
 

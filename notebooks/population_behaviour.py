@@ -18,13 +18,13 @@ folds = 10
 seed = 0
 
 # %% tags=["check", "hide-input"]
-from neuroprior.population.behaviour import BehaviourSettings
+from neuroprior.studies.population.behaviour import BehaviourSettings
 
 settings = BehaviourSettings.from_notebook(globals())
 
 # %%
 from neuroprior.evidence.records import load_records
-from neuroprior.population import behaviour
+from neuroprior.studies.population import behaviour
 
 if settings.data_dir:
     records = [behaviour.run_behaviour(settings)]
@@ -43,7 +43,7 @@ import numpy as np
 
 from neuroprior.evidence import page, style
 from neuroprior.evidence.estimates import Estimate
-from neuroprior.population import claims
+from neuroprior.studies.population import claims
 
 for record in records:
     people, centres = record["people"], np.convolve(record["bins"], [0.5, 0.5], "valid")

@@ -21,14 +21,15 @@ out = ""  # the run folder; by default one under runs/
 results = ""  # a folder of your own run folders
 
 # %% tags=["check", "hide-input"]
-from neuroprior.population.settings import EmergenceSettings
+from neuroprior.studies.population.settings import EmergenceSettings
 
 settings = EmergenceSettings.from_notebook(globals())
 
 # %%
-from neuroprior.population import studies
+from neuroprior.studies.population import experiments
+from neuroprior.studies.recording import recorded
 
-records = studies.records_of("population_emergence", studies.start_at_random, settings)
+settings, records = recorded("population_emergence", experiments.start_at_random, settings)
 
 # %% [markdown]
 # ## Random starts
@@ -45,12 +46,13 @@ records = studies.records_of("population_emergence", studies.start_at_random, se
 import numpy as np
 
 from neuroprior.evidence import page, style
-from neuroprior.population import claims, starts
+from neuroprior.population import starts
 from neuroprior.population.loss import STARTING, stream
-from neuroprior.population.results import describe, losses, where
 from neuroprior.population.task import Population
+from neuroprior.studies.population import claims
+from neuroprior.studies.population.results import describe, losses, where
 
-colours = dict(zip(studies.RANDOM_STARTS, style.COLOURS, strict=True))
+colours = dict(zip(experiments.RANDOM_STARTS, style.COLOURS, strict=True))
 for record in records:
     fig, ax = style.panels(height=3.9)
     rows = []
@@ -109,7 +111,7 @@ for record in records:
                 label=f"{condition}, trained",
             )
     for start, line, label in (("analytic", "--", "the formula for d"), ("random", ":", "the random start")):
-        before = studies.denominator_by_count(
+        before = experiments.denominator_by_count(
             starts.started("qdn", population, start, stream(config["seed"], STARTING)), population
         )
         ax.loglog(

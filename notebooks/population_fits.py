@@ -30,7 +30,7 @@ out = ""  # the run folder; by default one under runs/
 results = ""  # a folder of your own run folders
 
 # %% tags=["check", "hide-input"]
-from neuroprior.population.settings import FitsSettings
+from neuroprior.studies.population.settings import FitsSettings
 
 settings = FitsSettings.from_notebook(globals())
 
@@ -38,12 +38,14 @@ settings = FitsSettings.from_notebook(globals())
 # One call fits a readout as well as we know how. This cell is live:
 
 # %%
-from neuroprior.population import fit, studies
+from neuroprior.population import fit
+from neuroprior.studies.population import experiments
+from neuroprior.studies.recording import recorded
 
 result = fit("quad", settings.population, settings.seed, device=settings.device)
 print(f"QUAD loses {result.information_loss:.2f} ± {result.standard_error:.2f}%")
 
-records = studies.records_of("population_fits", studies.compare_training, settings)
+settings, records = recorded("population_fits", experiments.compare_training, settings)
 
 # %% [markdown]
 # ## Three ways to train
@@ -58,8 +60,9 @@ records = studies.records_of("population_fits", studies.compare_training, settin
 import numpy as np
 
 from neuroprior.evidence import page, style
-from neuroprior.population import claims, information_loss
-from neuroprior.population.results import NAMES, PUBLISHED, describe, tested, where
+from neuroprior.population import information_loss
+from neuroprior.studies.population import claims
+from neuroprior.studies.population.results import NAMES, PUBLISHED, describe, tested, where
 
 for record in records:
     best = dict(zip(("lin", "quad"), record["optima"], strict=False))

@@ -22,14 +22,15 @@ out = ""  # the run folder; by default one under runs/
 results = ""  # a folder of your own run folders
 
 # %% tags=["check", "hide-input"]
-from neuroprior.population.settings import GainsSettings
+from neuroprior.studies.population.settings import GainsSettings
 
 settings = GainsSettings.from_notebook(globals())
 
 # %%
-from neuroprior.population import studies
+from neuroprior.studies.population import experiments
+from neuroprior.studies.recording import recorded
 
-records = studies.records_of("population_gains", studies.sweep_gains, settings)
+settings, records = recorded("population_gains", experiments.sweep_gains, settings)
 
 # %% [markdown]
 # ## Fewer gains
@@ -38,8 +39,8 @@ records = studies.records_of("population_gains", studies.sweep_gains, settings)
 import numpy as np
 
 from neuroprior.evidence import page, style
-from neuroprior.population import claims
-from neuroprior.population.results import NAMES, describe, losses, tested, where
+from neuroprior.studies.population import claims
+from neuroprior.studies.population.results import NAMES, describe, losses, tested, where
 
 
 def gain_sets(record):
@@ -53,7 +54,7 @@ def span(gains):
 for record in records:
     sets, fig, ax = gain_sets(record), *style.panels(height=3.2)
     labels, rows, unused = [span(gains) for gains in sets], [{"Gains": span(gains)} for gains in sets], []
-    for name, colour in zip(studies.NETWORKS, style.COLOURS, strict=False):
+    for name, colour in zip(experiments.NETWORKS, style.COLOURS, strict=False):
         adam = np.array([losses(where(record["adam"], readout=name, gains=gains)) for gains in sets])
         ax.semilogy(labels, np.median(adam, 1), ".-", color=colour, label=NAMES[name])
         ax.fill_between(labels, adam.min(1), adam.max(1), color=colour, alpha=0.2, lw=0)
@@ -91,7 +92,7 @@ for record in records:
     for ax, gains in zip(axes, (sets[(len(sets) - 1) // 2], sets[-1]), strict=True):
         ax.axvspan(gains[0], gains[-1], color="#f0f0f0")
         ax.axhline(100, color=style.GREY, ls=":", lw=1, label="a coin")
-        for name, colour in zip(studies.NETWORKS, style.COLOURS, strict=False):
+        for name, colour in zip(experiments.NETWORKS, style.COLOURS, strict=False):
             curves = np.array([row["by_gain"] for row in where(record["adam"], readout=name, gains=gains)])
             ax.loglog(record["test_gains"], np.median(curves, 0), ".-", color=colour, label=NAMES[name])
             ax.fill_between(record["test_gains"], curves.min(0), curves.max(0), color=colour, alpha=0.2, lw=0)

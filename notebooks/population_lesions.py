@@ -33,22 +33,23 @@ out = ""  # the run folder; by default one under runs/
 results = ""  # a folder of your own run folders
 
 # %% tags=["check", "hide-input"]
-from neuroprior.population.settings import LesionsSettings
+from neuroprior.studies.population.settings import LesionsSettings
 
 settings = LesionsSettings.from_notebook(globals())
 
 # %%
-from neuroprior.population import studies
+from neuroprior.studies.population import experiments
+from neuroprior.studies.recording import recorded
 
-records = studies.records_of("population_lesions", studies.lesion, settings)
+settings, records = recorded("population_lesions", experiments.lesion, settings)
 
 # %% tags=["hide-input"]
 import numpy as np
 
 from neuroprior.evidence import page, style
-from neuroprior.population import claims
 from neuroprior.population.readouts import TERMS
-from neuroprior.population.results import NAMES, describe, losses, over_seeds, where
+from neuroprior.studies.population import claims
+from neuroprior.studies.population.results import NAMES, describe, losses, over_seeds, where
 
 tables = {
     "count, labels": "A table of total count, from 100,000 labels",
@@ -56,7 +57,7 @@ tables = {
 }
 for record in records:
     fig, (curves, ends) = style.panels(1, 2, height=3.3, sharey=True, width_ratios=(3, 2))
-    for name, colour in zip(studies.LESIONS, style.COLOURS, strict=False):
+    for name, colour in zip(experiments.LESIONS, style.COLOURS, strict=False):
         runs = where(record["runs"], readout=name)
         for run in runs:
             curves.loglog(
@@ -77,7 +78,8 @@ for record in records:
         alt="Learning curves and final losses of five networks, on a logarithmic scale.",
     )
     labels = {
-        name: f"{NAMES[name]}: " + " + ".join(f"T{term}" for term in TERMS[name]) for name in studies.LESIONS
+        name: f"{NAMES[name]}: " + " + ".join(f"T{term}" for term in TERMS[name])
+        for name in experiments.LESIONS
     } | tables
     ended = {label: over_seeds(losses(where(record["runs"], readout=name))) for name, label in labels.items()}
     page.table(

@@ -14,7 +14,7 @@ category_widths = (3, 12)  # degrees
 seed = 0
 
 # %% tags=["check", "hide-input"]
-from neuroprior.population.settings import TaskSettings
+from neuroprior.studies.population.settings import TaskSettings
 
 settings = TaskSettings.from_notebook(globals())
 

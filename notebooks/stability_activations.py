@@ -17,7 +17,7 @@ networks = 12  # in each ensemble
 seed = 0
 
 # %% tags=["check", "hide-input"]
-from neuroprior.stability.settings import StabilitySettings
+from neuroprior.studies.stability.settings import StabilitySettings
 
 settings = StabilitySettings.from_notebook(globals())
 
@@ -38,10 +38,11 @@ import torch
 
 from neuroprior.evidence import page, style
 from neuroprior.evidence.estimates import Estimate
-from neuroprior.stability import ACTIVATIONS, Activation, claims
+from neuroprior.stability import ACTIVATIONS, Activation
 from neuroprior.stability.activations import conditions
 from neuroprior.stability.ensembles import gaussian_inputs
-from neuroprior.stability.summaries import by_depth
+from neuroprior.studies.stability import claims
+from neuroprior.studies.stability.summaries import by_depth
 
 z, forms = (
     torch.linspace(-3, 3, 601, dtype=torch.float64),

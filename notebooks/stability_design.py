@@ -15,7 +15,7 @@ networks = 12  # in each ensemble
 seed = 0
 
 # %% tags=["check", "hide-input"]
-from neuroprior.stability.settings import StabilitySettings
+from neuroprior.studies.stability.settings import StabilitySettings
 
 settings = StabilitySettings.from_notebook(globals())
 
@@ -47,8 +47,8 @@ simulated = {
 # %% tags=["hide-input"]
 from neuroprior.evidence import page, style
 from neuroprior.evidence.estimates import Estimate
-from neuroprior.stability import trained
-from neuroprior.stability.summaries import by_depth, over_networks
+from neuroprior.studies.stability import trained
+from neuroprior.studies.stability.summaries import by_depth, over_networks
 
 fig, axes = style.panels(2, 3, height=5, sharex=True, sharey="row")
 for (phase, check), name, colour in zip(axes.T, ACTIVATIONS, style.COLOURS, strict=False):

@@ -19,14 +19,15 @@ networks = 12  # in each ensemble
 seed = 0
 
 # %% tags=["check", "hide-input"]
-from neuroprior.stability.settings import StabilitySettings
+from neuroprior.studies.stability.settings import StabilitySettings
 
 settings = StabilitySettings.from_notebook(globals())
 
 # %%
 from functools import partial
 
-from neuroprior.stability import ACTIVATIONS, RAW, manifolds
+from neuroprior.stability import ACTIVATIONS, RAW
+from neuroprior.studies.stability import manifolds
 
 ensembles = {settings.label: settings.ensemble, "Raw": settings.ensemble.under(RAW)}
 
@@ -44,9 +45,10 @@ import numpy as np
 import torch
 
 from neuroprior.evidence import page, style
-from neuroprior.stability import Activation, Network, claims, theory
+from neuroprior.stability import Activation, Network, theory
 from neuroprior.stability.ensembles import draw_weights, gaussian_inputs
-from neuroprior.stability.summaries import all_depths, deepest, over_networks
+from neuroprior.studies.stability import claims
+from neuroprior.studies.stability.summaries import all_depths, deepest, over_networks
 
 depth, width, label = settings.depths[-1], settings.width, settings.label
 fig, axes = style.panels(2, 4, height=4.1)

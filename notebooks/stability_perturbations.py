@@ -21,7 +21,7 @@ networks = 12  # in each ensemble
 seed = 0
 
 # %% tags=["check", "hide-input"]
-from neuroprior.stability.settings import StabilitySettings
+from neuroprior.studies.stability.settings import StabilitySettings
 
 settings = StabilitySettings.from_notebook(globals())
 
@@ -39,8 +39,8 @@ alpha = {name: exponent(epsilons, values) for name, values in deltas.items()}
 
 # %% tags=["hide-input"]
 from neuroprior.evidence import page, style
-from neuroprior.stability import claims
-from neuroprior.stability.summaries import all_depths, by_depth, deepest
+from neuroprior.studies.stability import claims
+from neuroprior.studies.stability.summaries import all_depths, by_depth, deepest
 
 length, depth = ensemble.width**0.5, ensemble.depths[-1]
 fig, (growth, fitted) = style.panels(1, 2, height=3.3)

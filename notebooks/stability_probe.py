@@ -11,7 +11,7 @@ seed = 0
 device = "auto"
 
 # %% tags=["check", "hide-input"]
-from neuroprior.stability.settings import ProbeSettings
+from neuroprior.studies.stability.settings import ProbeSettings
 
 settings = ProbeSettings.from_notebook(globals())
 

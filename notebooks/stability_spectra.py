@@ -15,7 +15,7 @@ networks = 12  # in each ensemble
 seed = 0
 
 # %% tags=["check", "hide-input"]
-from neuroprior.stability.settings import StabilitySettings
+from neuroprior.studies.stability.settings import StabilitySettings
 
 settings = StabilitySettings.from_notebook(globals())
 
@@ -44,9 +44,9 @@ import numpy as np
 
 from neuroprior.evidence import page, style
 from neuroprior.evidence.estimates import Estimate
-from neuroprior.stability import claims, summaries
 from neuroprior.stability.ensembles import gaussian_inputs
-from neuroprior.stability.summaries import all_depths, by_depth, deepest, over_networks
+from neuroprior.studies.stability import claims, summaries
+from neuroprior.studies.stability.summaries import all_depths, by_depth, deepest, over_networks
 
 depths, width, label = settings.depths, settings.width, settings.label
 layers, colours = np.arange(1, depths[-1] + 1), dict(zip(ACTIVATIONS, style.COLOURS, strict=False))

@@ -18,6 +18,8 @@ epochs = 12
 seed = 0
 device = "auto"  # CUDA when there is one
 out = ""  # the run folder; by default one under runs/
+front = None  # pixels, grey or corf; by default the model's own
+backbone = None  # by default resnet18
 image_size = None  # 32, or 224 for imagenet100
 flip = None  # mirror training images; by default all but digits
 batch_size = 128
@@ -55,7 +57,7 @@ record = train(settings)
 import numpy as np
 
 from neuroprior.evidence import page, style
-from neuroprior.vision.published import METRICS
+from neuroprior.studies.two_tower.published import METRICS
 
 config, history, test = record["config"], record["history"], record["test"]
 counts = record["provenance"]["data"]["images"]

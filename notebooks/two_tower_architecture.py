@@ -8,7 +8,7 @@
 image = "camera"  # a photograph bundled with scikit-image, or the path of an image file
 
 # %% tags=["check", "hide-input"]
-from neuroprior.corf.settings import PictureSettings
+from neuroprior.studies.corf.settings import PictureSettings
 
 settings = PictureSettings.from_notebook(globals())
 
@@ -20,9 +20,10 @@ settings = PictureSettings.from_notebook(globals())
 # %% tags=["hide-input"]
 import torch
 
-from neuroprior.corf.stimuli import photograph
 from neuroprior.evidence import page, style
-from neuroprior.vision import MODELS, build_model, claims, published
+from neuroprior.studies.corf.stimuli import photograph
+from neuroprior.studies.two_tower import claims, published
+from neuroprior.vision import MODELS, build_model
 
 network = build_model("two_tower", num_classes=100).eval()
 shallow, resnet = network.towers["shallow"], network.towers["deep"].resnet

@@ -23,10 +23,11 @@ settings = WithResults.from_notebook(globals())
 import numpy as np
 
 from neuroprior.evidence import page, style
-from neuroprior.vision import MODELS, claims, plots, tables
+from neuroprior.studies.two_tower import claims, plots, tables
+from neuroprior.studies.two_tower.published import TITLES
+from neuroprior.studies.two_tower.results import Results
+from neuroprior.vision import MODELS
 from neuroprior.vision.evaluation import NOISE_FRACTIONS, NOISE_SDS
-from neuroprior.vision.published import DATASETS
-from neuroprior.vision.results import Results
 
 
 def share_kept(group):
@@ -34,7 +35,7 @@ def share_kept(group):
 
 
 runs, rows = Results.load(settings.results).with_noise(), []
-for dataset, title in DATASETS.items():
+for dataset, title in TITLES.items():
     groups = [group for model in MODELS for group in runs.longest(dataset, model)]
     for metric, name in (("accuracy", "accuracy"), ("macro_f1", "macro-F1")) if groups else ():
         fig, axes = style.panels(2, 3, height=4.8, sharex=True, sharey="row")

@@ -15,7 +15,7 @@ from neuroprior.evidence.parameters import WithResults
 settings = WithResults.from_notebook(globals())
 
 # %%
-from neuroprior.vision.results import ABLATIONS, Results
+from neuroprior.studies.two_tower.results import ABLATIONS, Results
 
 runs = Results.load(settings.results)
 
@@ -28,8 +28,9 @@ runs = Results.load(settings.results)
 import numpy as np
 
 from neuroprior.evidence import page, style
-from neuroprior.vision import MODELS, claims, plots, tables
-from neuroprior.vision.published import DATASETS
+from neuroprior.studies.two_tower import claims, plots, tables
+from neuroprior.studies.two_tower.published import TITLES
+from neuroprior.vision import MODELS
 
 legend = "Percent on the test set. Our ± is the standard deviation over seeds."
 page.table(tables.against_published(runs, "resnet18", "two_tower"), f"Table I. {legend}")
@@ -48,7 +49,7 @@ if commands := tables.missing_commands(runs, "resnet18", "two_tower", "corf4", "
 # The words may also mean that the training loss falls sooner, a reading that we added after seeing the curves. That lead is {glue:text}`optimises-faster-loss` hundredths of a nat. It is no credit to the layer: in the book's runs, the loss of the towers on plain pixels is lower still, at every epoch.
 
 # %% tags=["hide-input"]
-for dataset, title in DATASETS.items():
+for dataset, title in TITLES.items():
     groups = [group for model in MODELS for group in runs.longest(dataset, model)]
     if not groups:
         continue

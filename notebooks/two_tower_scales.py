@@ -24,20 +24,21 @@ settings = WithResults.from_notebook(globals())
 # We run the optimiser's own recursion instead of this approximation.
 
 # %%
-from neuroprior.vision import TrainSettings
-from neuroprior.vision.trainer import decay_alone
+from neuroprior.studies.two_tower.claims import decay_alone
+from neuroprior.vision.settings import PAPER_RECIPE
 
-paper = TrainSettings(dataset="cifar10", epochs=2000, warmup_epochs=0)
-left = decay_alone(paper.config(), steps_per_epoch=40_000 // paper.batch_size)
+paper = PAPER_RECIPE | {"epochs": 2000, "warmup_epochs": 0}
+left = decay_alone(paper, steps_per_epoch=40_000 // paper["batch_size"])
 
 # %% tags=["hide-input"]
 import numpy as np
 import torch
 
-from neuroprior.corf import MIN_SIGMA, PushPullCORF, reference, stimuli
+from neuroprior.corf import MIN_SIGMA, PushPullCORF, reference
 from neuroprior.evidence import page, style
-from neuroprior.vision import claims, tables
-from neuroprior.vision.results import ABLATIONS, Results
+from neuroprior.studies.corf import stimuli
+from neuroprior.studies.two_tower import claims, tables
+from neuroprior.studies.two_tower.results import ABLATIONS, Results
 
 page.say(
     half_life=f"{np.log(0.5) / np.log(left[2] / left[1]):.1f}", forgotten=np.argmax(5 * left < MIN_SIGMA)

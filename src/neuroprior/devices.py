@@ -5,6 +5,7 @@ from typing import Annotated
 
 import numpy as np
 import torch
+from llvmlite.binding import get_host_cpu_features
 from pydantic import AfterValidator
 
 
@@ -29,11 +30,18 @@ Device = Annotated[str, AfterValidator(_available)]
 """A parameter that names a device which this machine has."""
 
 
-def has_fast_bfloat16(device: torch.device) -> bool:
-    """Whether the hardware multiplies bfloat16 natively. Emulated, it is slower than float32."""
+def choose_precision(name: str, device: torch.device) -> str:
+    """The float type for `name`. "auto" takes bfloat16 only where it is native: emulated, it is slower."""
+    if name != "auto":
+        return name
     if device.type == "cuda":
-        return torch.cuda.get_device_capability(device) >= (8, 0)
-    return torch.cpu._is_avx512_bf16_supported()
+        return "bfloat16" if torch.cuda.get_device_capability(device) >= (8, 0) else "float32"
+    return "bfloat16" if get_host_cpu_features().get("avx512bf16") else "float32"
+
+
+def autocast(device: torch.device, precision: str) -> torch.autocast:
+    """The context in which a model runs in "float32" or "bfloat16"."""
+    return torch.autocast(device.type, torch.bfloat16, enabled=precision == "bfloat16")
 
 
 def send(values: np.ndarray | torch.Tensor, device: torch.device) -> torch.Tensor:

@@ -1,10 +1,14 @@
-"""Writing files so that a kill or a full disk never leaves half of one."""
+"""Writing files so that a kill, a full disk or a second process never leaves half of one."""
 
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
+
+from filelock import FileLock, Timeout
+
+from neuroprior.errors import UserError
 
 
 @contextmanager
@@ -19,3 +23,17 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+@contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    """Make the folder, and keep other processes out of it. The lock dies with the process."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        lock = FileLock(folder / ".neuroprior.lock").acquire(blocking=False)
+    except Timeout:
+        raise UserError(f"another process is working in {folder}; wait, or choose another folder") from None
+    except OSError as error:
+        raise UserError(f"cannot write to the folder {folder}: {error.strerror}") from None
+    with lock:
+        yield

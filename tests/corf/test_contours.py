@@ -12,7 +12,8 @@ from skimage import data
 from skimage.feature import canny
 
 from neuroprior.cli import main
-from neuroprior.corf import PushPullCORF, contours, detectors, matching, stimuli
+from neuroprior.corf import PushPullCORF, contours
+from neuroprior.studies.corf import detectors, matching, stimuli
 
 
 def test_tiles_give_the_layers_response(monkeypatch):

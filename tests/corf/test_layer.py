@@ -1,6 +1,7 @@
 """The three paths against each other and against finite differences, and the layer as a PyTorch module."""
 
 import copy
+import runpy
 import subprocess
 import sys
 
@@ -12,7 +13,8 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 from torch.testing import assert_close
 
-from neuroprior.corf import DEFAULT_SIGMAS, MIN_SIGMA, PushPullCORF, portable, reference, simd
+from neuroprior.corf import DEFAULT_SIGMAS, MIN_SIGMA, PushPullCORF, reference
+from neuroprior.corf.kernels import kernel, portable, simd
 
 PATHS = ["reference", "portable", "fused"]
 
@@ -222,3 +224,17 @@ def test_importing_the_layer_imports_little_but_torch():
     ).stdout.split()
     assert "torch" in loaded
     assert not {"numba", "IPython", "sphinx", "matplotlib", "sklearn", "papermill"} & set(loaded)
+
+
+def test_an_edit_to_the_vector_operations_does_not_meet_a_stale_kernel(tmp_path, monkeypatch):
+    def compiled(value):
+        (tmp_path / "simd.py").write_text(f"VALUE = {value}")
+        namespace = runpy.run_path(str(tmp_path / "toy.py"), {"VALUE": value}, run_name="math")
+        return numba.njit(cache=True)(kernel.named_after_its_sources(namespace["toy"]))
+
+    (tmp_path / "toy.py").write_text("def toy():\n    return VALUE\n")
+    monkeypatch.setattr(simd, "__file__", str(tmp_path / "simd.py"))
+    assert [compiled(1)(), compiled(2)()] == [1, 2]
+    again = compiled(1)
+    assert (again(), len(again.stats.cache_hits)) == (1, 1)
+    assert kernel.run.py_func.__qualname__.startswith("run_")

@@ -12,8 +12,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import ndimage
 
-from neuroprior.corf import DEFAULT_SIGMAS, PushPullCORF, geometry, reference, stimuli
+from neuroprior.corf import DEFAULT_SIGMAS, PushPullCORF, geometry, reference
 from neuroprior.corf.plan import Options
+from neuroprior.studies.corf import stimuli
 
 
 @pytest.fixture

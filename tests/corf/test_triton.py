@@ -16,7 +16,7 @@ DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 
 
 def matches_the_reference():
-    from neuroprior.corf import triton
+    from neuroprior.corf.kernels import triton
 
     torch.manual_seed(0)
     cases = [
@@ -48,7 +48,7 @@ def compiles():
     import triton
     from triton.backends.compiler import GPUTarget
 
-    from neuroprior.corf import triton_kernels as kernels
+    from neuroprior.corf.kernels import triton_kernels as kernels
 
     constants = {
         "H": 32,

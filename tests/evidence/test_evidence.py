@@ -63,7 +63,7 @@ def test_a_bad_parameter_is_named_with_its_choices(values, message):
 def test_a_name_that_papermill_injected_is_checked():
     with pytest.raises(UserError, match="qick"):
         Example.from_notebook(
-            {"_ih": ["quick = True", "# Parameters\nqick = False\n"], "quick": True, "qick": False}
+            {"In": ["quick = True", "# Parameters\nqick = False\n"], "quick": True, "qick": False}
         )
 
 
@@ -76,7 +76,7 @@ JSON = st.recursive(
 @given(JSON)
 def test_a_record_reads_back_as_written(tmp_path_factory, value):
     folder = tmp_path_factory.mktemp("run")
-    records.write_record(folder, "example", {}, {}, {"value": value})
+    records.write_record(folder, {"notebook": "example", "config": {}, "provenance": {}, "value": value})
     assert records.read_record(folder / "record.json")["value"] == value
 
 
@@ -96,7 +96,9 @@ def test_a_bad_record_is_named(tmp_path, text, message):
 
 
 def test_a_copied_record_counts_once_whatever_its_encoding(tmp_path):
-    record = records.write_record(tmp_path, "example", {"name": "é"}, {}, {})
+    record = records.write_record(
+        tmp_path, {"notebook": "example", "config": {"name": "é"}, "provenance": {}}
+    )
     (tmp_path / "copy").mkdir()
     (tmp_path / "copy" / "record.json").write_text(
         json.dumps(record, ensure_ascii=False), encoding="utf-8-sig"

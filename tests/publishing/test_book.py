@@ -58,7 +58,7 @@ def test_a_book_through_its_life(book, tmp_path, capsys, write_notebook, monkeyp
 
     (html / "CNAME").write_text("mine")
     (tmp_path / "mine").mkdir()
-    write_record(tmp_path / "mine", "example", {}, {}, {})
+    write_record(tmp_path / "mine", {"notebook": "example", "config": {}, "provenance": {}})
     assert rerun(tmp_path / "mine") == ["counting"]
     assert verdicts() == ["reproduced"]
     assert (html / "CNAME").read_text() == "mine"

@@ -88,3 +88,16 @@ def test_a_kernels_own_log_shows_only_if_it_dies(tmp_path, write_notebook, capfd
     printed = capfd.readouterr().err
     assert "dying.py stopped" in printed
     assert printed.endswith("last words\n")
+
+
+def test_run_and_papermill_lead_to_the_same_folder(image_folder, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    arguments = ["-p", "dataset", image_folder().name, "-p", "model", "corf4", "-p", "image_size", "8"]
+    command = [sys.executable, "-m", "papermill", sources.NOTEBOOKS / "train.ipynb", "out.ipynb"]
+    subprocess.run([*command, *arguments, "-p", "epochs", "2"], check=True, capture_output=True)
+    (folder,) = (tmp_path / "runs").iterdir()
+    record = (folder / "record.json").read_bytes()
+    assert main(["run", "train", *arguments, "-p", "epochs", "2.0", "-p", "seed", "0"]) == 0
+    assert list((tmp_path / "runs").iterdir()) == [folder]
+    assert (folder / "record.json").read_bytes() == record
+    assert (folder / "train.ipynb").exists()

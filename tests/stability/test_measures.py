@@ -18,13 +18,12 @@ from neuroprior.stability import (
     Ensemble,
     Network,
     Reading,
-    manifolds,
     sensitivity,
     theory,
-    trained,
 )
 from neuroprior.stability.activations import conditions
 from neuroprior.stability.ensembles import draw_weights, gaussian_inputs
+from neuroprior.studies.stability import manifolds, trained
 
 RNG = np.random.default_rng
 

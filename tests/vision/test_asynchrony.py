@@ -60,9 +60,7 @@ def test_steps_after_the_first_never_wait(image_folder, monkeypatch, image_size)
     settings = TrainSettings(
         dataset=str(image_folder()), batch_size=4, image_size=image_size, precision="float32"
     )
-    monkeypatch.setattr(
-        "neuroprior.vision.settings.PushPullCORF", lambda **options: PushPullCORF([1], **options)
-    )
+    monkeypatch.setattr("neuroprior.fronts.PushPullCORF", lambda **options: PushPullCORF([1], **options))
     trainer = Trainer(settings, load_data(settings, META), META)
     trainer.optimiser = torch.optim.SGD(trainer.model.parameters(), momentum=0.9)  # meta cannot fuse
     assert trainer.model.corf.path_for(trainer.data.train.labels) == "portable"
@@ -81,7 +79,7 @@ def test_steps_after_the_first_never_wait(image_folder, monkeypatch, image_size)
 def test_the_host_side_of_the_gpu_kernel_never_waits(monkeypatch):
     pytest.importorskip("triton")
     kernels = MagicMock(**{"BLOCK.value": 256})
-    monkeypatch.setattr("neuroprior.corf.triton.kernels", kernels)
+    monkeypatch.setattr("neuroprior.corf.kernels.triton.kernels", kernels)
     layer, images = PushPullCORF(path="triton").to(META), torch.rand(2, 3, 8, 8, device=META)
     with torch.no_grad():
         layer(images)

@@ -1,10 +1,16 @@
 import pytest
 import torch
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from torch.nn.functional import conv2d
 
-from neuroprior.vision.convolution import MIN_BATCH, MIN_CHANNELS, SparingConv, fourier_conv2d
+from neuroprior.vision.convolution import (
+    MIN_BATCH,
+    MIN_CHANNELS,
+    SparingConv,
+    fourier_conv2d,
+    use_sparing_convolutions,
+)
 
 
 def values_and_gradients(convolve, maps, weight):
@@ -40,3 +46,34 @@ def test_every_route_agrees_in_float32_even_after_inference(shape):
     found = values_and_gradients(lambda x, _: conv(x), maps, conv.weight)
     for ours, theirs in zip(found, values_and_gradients(direct, maps, conv.weight), strict=True):
         assert (ours - theirs).abs().max() < 1e-4 * theirs.abs().max()
+
+
+@settings(max_examples=80)
+@given(
+    side=st.sampled_from([1, 2, 3, 8]),
+    size=st.sampled_from([1, 3, 5]),
+    stride=st.integers(1, 3),
+    change=st.sampled_from(
+        [
+            {},
+            {"bias": True},
+            {"groups": 2},
+            {"padding_mode": "replicate"},
+            {"padding": 3},
+            {"dilation": 2, "padding": 4},
+            {"kernel_size": 2, "padding": 1},
+            {"kernel_size": (3, 1), "padding": (1, 0)},
+            {"stride": (3, 1)},
+        ]
+    ),
+)
+def test_any_convolution_can_be_replaced(side, size, stride, change):
+    options = {"kernel_size": size, "stride": stride, "padding": size // 2, "bias": False} | change
+    network = torch.nn.Sequential(torch.nn.Conv2d(MIN_CHANNELS, 4, **options)).double()
+    maps = torch.randn(MIN_BATCH, MIN_CHANNELS, side, side, dtype=torch.float64)
+    expected, names = network(maps), list(network.state_dict())
+    use_sparing_convolutions(network)
+    assert isinstance(network[0], SparingConv)
+    assert list(network.state_dict()) == names
+    torch.testing.assert_close(network(maps), expected)
+    torch.testing.assert_close(network(maps[0]), expected[0])

@@ -7,13 +7,15 @@ import sys
 import numpy as np
 import pytest
 import torch
+from PIL import Image
 
 from neuroprior.errors import UserError
-from neuroprior.evidence import runs
-from neuroprior.vision import TrainSettings, evaluation, load_image, load_model, train
+from neuroprior.files import locked
+from neuroprior.studies.two_tower.claims import decay_alone
+from neuroprior.vision import TrainSettings, evaluate, evaluation, load_image, load_model, train
 from neuroprior.vision.batches import InMemory
 from neuroprior.vision.data import load_data
-from neuroprior.vision.trainer import Trainer, decay_alone, rate_factor
+from neuroprior.vision.trainer import Trainer, rate_factor
 
 CPU = torch.device("cpu")
 
@@ -30,13 +32,13 @@ def trainer_for(settings):
 
 
 def test_a_killed_and_resumed_run_equals_an_unbroken_one(settings, tmp_path):
-    # Dies with the second checkpoint written but not yet in place.
+    # Dies with the second checkpoint written but not yet in place. The first file holds the data's path.
     script = """
 import os, sys, torch
 from neuroprior.vision import TrainSettings, train
 torch.set_num_threads(int(sys.argv[2]))
 syncs = []
-os.fsync = lambda _: os._exit(9) if syncs else syncs.append(1)
+os.fsync = lambda _: os._exit(9) if len(syncs) == 2 else syncs.append(1)
 train(TrainSettings.model_validate_json(sys.argv[1]))
 """
     command = [sys.executable, "-c", script, settings().model_dump_json(), str(torch.get_num_threads())]
@@ -64,7 +66,7 @@ def test_a_run_learns_and_its_model_classifies_a_picture(settings, tmp_path):
         picture = load_image(tmp_path / "pictures" / name / "0.png", model.image_size)
         assert model.classes[model(picture[None]).argmax()] == name
     val = load_data(chosen, CPU).val
-    kept_loss = torch.nn.functional.cross_entropy(evaluation.predict(model, val, 8), val.labels).item()
+    kept_loss = torch.nn.functional.cross_entropy(evaluation.logits_of(model, val, 8), val.labels).item()
     assert kept_loss == pytest.approx(min(row["val_loss"] for row in record["history"]), abs=1e-5)
     assert train(chosen) == record
     (tmp_path / "pictures" / "dark" / "0.png").unlink()
@@ -107,7 +109,7 @@ def test_a_users_own_file_is_never_replaced(settings, tmp_path, name):
 
 
 def test_two_runs_cannot_share_a_folder(settings, tmp_path):
-    with runs.locked(tmp_path / "run"), pytest.raises(UserError, match="another process"):
+    with locked(tmp_path / "run"), pytest.raises(UserError, match="another process"):
         train(settings())
 
 
@@ -164,7 +166,7 @@ def test_every_model_meets_the_same_noise_at_the_stated_level():
         grey = InMemory(
             torch.full((9, 3, 32, 32), 128, dtype=torch.uint8), torch.zeros(9, dtype=torch.long), 32
         )
-        rows = evaluation.noise_sweep(model, grey, 6, batch_size)
+        rows = evaluation.noise_sweep(model, grey, TrainSettings(noise_images=6, batch_size=batch_size))
         return {
             (row["sd"], row["fraction"]): torch.cat(inputs[i::31]) - 128 / 255 for i, row in enumerate(rows)
         }
@@ -173,3 +175,24 @@ def test_every_model_meets_the_same_noise_at_the_stated_level():
     torch.testing.assert_close(first, second, rtol=0, atol=0)
     assert first[0.1, 1].std() == pytest.approx(0.1, rel=0.03)
     assert (first[0.2, 0.3].abs() > 1e-6).any(1).float().mean() == pytest.approx(0.3, abs=0.02)
+
+
+def test_added_pictures_start_a_new_run_and_the_old_one_is_kept(settings, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    chosen, added = settings(out="", epochs=1), tmp_path / "pictures" / "dark" / "new.png"
+    first = train(chosen)
+    Image.new("RGB", (12, 12)).save(added)
+    second = train(chosen)
+    assert [sum(run["provenance"]["data"]["images"].values()) for run in (first, second)] == [30, 31]
+    assert train(chosen) == second
+    added.unlink()
+    assert train(chosen) == first
+    assert len(list((tmp_path / "runs").iterdir())) == 2
+
+
+def test_a_later_evaluation_equals_one_made_at_once_and_makes_no_other_run(settings, tmp_path):
+    at_once = train(settings(epochs=1, noise_images=2000, out=str(tmp_path / "at once")))
+    assert train(settings(epochs=1))["noise"] == []
+    later = evaluate(tmp_path / "run", on=["noise"])
+    assert later["noise"] == at_once["noise"]
+    assert train(settings(epochs=1)) == train(TrainSettings(out=str(tmp_path / "run"))) == later

@@ -13,9 +13,10 @@ from pydantic import Field, model_validator
 from scipy import ndimage
 from skimage.morphology import skeletonize
 
-from neuroprior.corf import fused, geometry
+from neuroprior.corf import geometry
+from neuroprior.corf.kernels import fused
+from neuroprior.corf.layer import to_grey
 from neuroprior.corf.plan import Options, make_plan
-from neuroprior.corf.stimuli import grey_tensor
 from neuroprior.errors import UserError
 from neuroprior.evidence.parameters import Parameters
 from neuroprior.files import replacing
@@ -44,12 +45,19 @@ class ContourSettings(Parameters):
         return self
 
 
+def grey_tensor(image: Image.Image) -> torch.Tensor:
+    """A picture as the layer sees it: float32 of shape (H, W) in [0, 1]."""
+    pixels = torch.from_numpy(np.atleast_3d(np.array(image))).permute(2, 0, 1).expand(3, -1, -1)
+    return to_grey(pixels[None])[0, 0] / 255
+
+
 def corf_response(grey: np.ndarray, sigma: float, k: float, beta: float) -> tuple[np.ndarray, np.ndarray]:
     """The push-pull response to an (H, W) image, and the direction across each pixel's edge in degrees.
 
     Overlapping tiles keep the kernel's memory small, and give the same result as one pass.
     """
-    plan, image = make_plan(sigma, beta), torch.as_tensor(grey, dtype=torch.float32)
+    plan = make_plan(sigma, beta)
+    image = torch.as_tensor(grey, dtype=torch.float32)
     halo = plan.reach + plan.blur_radii[-1] + geometry.lgn_radius(sigma)
     out = np.empty((2, *grey.shape), np.float32)
 
@@ -69,12 +77,14 @@ def corf_response(grey: np.ndarray, sigma: float, k: float, beta: float) -> tupl
 
 def thin(response: np.ndarray, degrees: np.ndarray) -> np.ndarray:
     """Non-maximum suppression: keep a response only where it tops both its neighbours across the edge."""
-    ridges, sample = np.zeros_like(response), partial(ndimage.map_coordinates, order=1, mode="nearest")
+    ridges = np.zeros_like(response)
+    sample = partial(ndimage.map_coordinates, order=1, mode="nearest")
 
     def fill(top: int) -> None:
         where = np.array(np.nonzero(response[top : top + BAND] > FAINTEST), dtype=np.int32)
         where[0] += top
-        values, angle = response[*where], np.radians(degrees[*where] % 180)
+        values = response[*where]
+        angle = np.radians(degrees[*where] % 180)
         step = np.array([-np.sin(angle), np.cos(angle)])
         ahead, behind = sample(response, where + step), sample(response, where - step)
         ridges[*where] = np.where((values > ahead) & (values >= behind), values, 0)

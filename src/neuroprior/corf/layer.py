@@ -14,6 +14,12 @@ from neuroprior.corf.plan import Options, make_plan
 DEFAULT_SIGMAS = tuple(1 + i / 4 for i in range(17))
 MIN_SIGMA = 0.01
 PathName = Literal["auto", "fused", "triton", "portable", "reference"]
+_PATHS = {
+    "fused": ".kernels.fused",
+    "triton": ".kernels.triton",
+    "portable": ".kernels.portable",
+    "reference": ".reference",
+}
 
 
 def to_grey(images: Tensor) -> Tensor:
@@ -70,8 +76,14 @@ class PushPullCORF(nn.Module):
         self._configure(float(beta), sigmas)
 
     def _configure(self, beta: float, sigmas: tuple[float, ...]) -> None:
-        self.beta, self.initial_sigmas = beta, sigmas
+        self.beta = beta
+        self.initial_sigmas = sigmas
         self.plans = tuple(make_plan(sigma, beta) for sigma in sigmas)
+
+    @property
+    def out_channels(self) -> int:
+        """One for each scale."""
+        return len(self.plans)
 
     def get_extra_state(self) -> Tensor:
         """β and the initial scales: learned scales mean nothing without the sub-units they were learned on."""
@@ -107,7 +119,7 @@ class PushPullCORF(nn.Module):
         if isinstance(self.sigma, nn.Parameter) and (may_write or self.sigma.min() < MIN_SIGMA):
             self.sigma.data.clamp_(min=MIN_SIGMA)
         # Imported on first use, so that importing the layer does not import Numba.
-        path = import_module(f"neuroprior.corf.{self.path_for(images)}")
+        path = import_module(_PATHS[self.path_for(images)], __package__)
         dtype = torch.promote_types(images.dtype, torch.float32)
         with torch.autocast(images.device.type, enabled=False):
             grey = to_grey(images.to(dtype))[:, 0]

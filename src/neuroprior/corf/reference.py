@@ -25,8 +25,9 @@ def window(maps: Tensor, rows: range, columns: range) -> Tensor:
 
 def convolve(maps: Tensor, kernel: Tensor) -> Tensor:
     """Filter with a symmetric square kernel, keeping the size."""
-    (height, width), r = maps.shape[-2:], len(kernel) // 2
-    padded = window(maps, range(-r, height + r), range(-r, width + r))
+    height, width = maps.shape[-2:]
+    radius = len(kernel) // 2
+    padded = window(maps, range(-radius, height + radius), range(-radius, width + radius))
     return conv2d(padded.reshape(-1, 1, *padded.shape[-2:]), kernel[None, None]).reshape(maps.shape)
 
 
@@ -55,8 +56,9 @@ def lgn_response(image: Tensor, dog: Tensor) -> Tensor:
 
 def subunit_responses(lgn: Tensor, unit: SubUnit, angles: tuple[float, ...]) -> Tensor:
     """Equation 4: pool LGN cells, and read the pool at the sub-unit's place. One map per orientation."""
-    r, (height, width) = unit.blur_radius, lgn.shape[-2:]
-    pooled = convolve(lgn, gaussian(lgn.new_tensor(r / 3), r))
+    radius = unit.blur_radius
+    height, width = lgn.shape[-2:]
+    pooled = convolve(lgn, gaussian(lgn.new_tensor(radius / 3), radius))
     offsets = [unit.offset(psi) for psi in angles]
     return torch.stack([window(pooled, range(dy, height + dy), range(dx, width + dx)) for dy, dx in offsets])
 

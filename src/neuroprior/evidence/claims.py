@@ -4,11 +4,10 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import Literal, Self
+from typing import Self
 
 from neuroprior.evidence.estimates import Estimate
 
-Study = Literal["corf", "population", "stability"]
 NOT_RUN = "not run"
 
 
@@ -54,7 +53,7 @@ class Finding:
     """A claim with its verdict: one row of the scoreboard, and one object of `claims.json`."""
 
     id: str
-    study: Study
+    study: str
     place: str
     statement: str
     published: str
@@ -69,17 +68,15 @@ class Claim:
     """A published statement: where it stands, what it says, and what would bear it out."""
 
     id: str
-    study: Study
+    study: str
     place: str
     statement: str
     published: str
     rule: Within | None = None
 
     def _finding(self, measured: str, verdict: Verdict, *notes: str) -> Finding:
-        rule, note = str(self.rule or ""), " ".join(filter(None, notes))
-        return Finding(
-            self.id, self.study, self.place, self.statement, self.published, rule, measured, verdict, note
-        )
+        claim = vars(self) | {"rule": str(self.rule or "")}
+        return Finding(**claim, measured=measured, verdict=verdict, note=" ".join(filter(None, notes)))
 
     def judge(
         self,
@@ -99,7 +96,8 @@ class Claim:
         """
         if self.rule is None:
             raise ValueError(f"claim {self.id} has no rule to judge by")
-        verdict, notes = self.rule.decide(estimate), [note]
+        verdict = self.rule.decide(estimate)
+        notes = [note]
         for name, other in (other_readings or {}).items():
             notes.append(f"{name}: {other:{spec}}.")
             if verdict == Verdict.NOT_REPRODUCED and self.rule.decide(other) == Verdict.REPRODUCED:

@@ -8,18 +8,14 @@ from difflib import get_close_matches
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Self, get_args, get_origin
 
-from pydantic import (
-    AfterValidator,
-    BaseModel,
-    ConfigDict,
-    Field,
-    ValidationError,
-    ValidationInfo,
-    field_validator,
-)
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, field_validator
 
 from neuroprior.errors import UserError
-from neuroprior.evidence.runs import MAY_CHANGE, default_folder
+
+MAY_CHANGE = ("device", "precision")
+"""Parameters that do not make another run, so that a run can move between machines."""
+INJECTED = "# Parameters\n"
+"""How papermill begins the cell that holds the user's values."""
 
 
 def _existing_folder(path: str) -> str:
@@ -49,10 +45,11 @@ class Parameters(BaseModel):
 
     local: ClassVar[frozenset[str]] = frozenset({"out", "data_dir", "results", "rerun"})
     """Paths on the user's machine, and other parameters that stay out of records."""
+    _as_typed: dict[str, Any] = {}
 
     @field_validator("*", mode="before")
     @classmethod
-    def _from_text(cls, value: Any, info: ValidationInfo) -> Any:
+    def _from_text(cls, value: Any, info: Any) -> Any:
         kind = cls.model_fields[str(info.field_name)].annotation
         if type(None) in get_args(kind) and isinstance(value, str) and value.lower() in ("none", "null"):
             return None
@@ -70,9 +67,11 @@ class Parameters(BaseModel):
     def check(cls, values: Mapping[str, Any]) -> Self:
         """The validated parameters, or a `UserError` with one line for each that is wrong."""
         try:
-            return cls(**values)
+            checked = cls(**values)
         except ValidationError as error:
             raise UserError("\n".join(cls._describe(problem, values) for problem in error.errors())) from None
+        checked._as_typed = dict(values)
+        return checked
 
     @classmethod
     def _describe(cls, problem: Mapping[str, Any], values: Mapping[str, Any]) -> str:
@@ -86,21 +85,43 @@ class Parameters(BaseModel):
 
     @classmethod
     def from_notebook(cls, namespace: Mapping[str, Any]) -> Self:
-        """Check a notebook's `globals()`, and any name that papermill injected but the notebook lacks."""
-        names = [name for name in cls.model_fields if name in namespace]
-        for cell in namespace.get("_ih", ()):
-            if cell.startswith("# Parameters\n"):
-                names += assigned_names(cell)
-        return cls.check({name: namespace.get(name) for name in names})
+        """Check a notebook's `globals()`. A parameter counts as given if papermill injected it or it was edited."""
+        cells = (cell for cell in namespace.get("In", ()) if cell.startswith(INJECTED))
+        injected = [name for cell in cells for name in assigned_names(cell)]
+        names = [*injected, *(name for name in cls.model_fields if name in namespace)]
+        edited = cls.check({name: namespace.get(name) for name in names}).model_dump(exclude_defaults=True)
+        return cls.check({name: namespace[name] for name in [*injected, *edited]})
 
-    def folder(self, notebook: str) -> Path:
-        """The run folder: `out`, or else one under `runs/` that the same settings always lead back to."""
+    def continuing(self, stored: Mapping[str, Any]) -> Self:
+        """These settings, with a stored run's values for those that were not given. The device is not kept."""
+        kept = {name: value for name, value in stored.items() if name != "device"}
+        return self.check(kept | self.model_dump(exclude_unset=True))
+
+    @property
+    def as_typed(self) -> dict[str, str]:
+        """The given values as a command line would have them."""
+        return {
+            name: str(value)
+            for name, value in (self._as_typed or self.model_dump(exclude_unset=True)).items()
+        }
+
+    def non_default(self, former_defaults: Mapping[str, Any] | None = None) -> dict[str, Any]:
+        """The settings that tell this run from the default one, today or when it had `former_defaults`."""
         values = self.model_dump(exclude={*self.local, *MAY_CHANGE}, exclude_defaults=True)
-        return Path(getattr(self, "out", "") or default_folder(notebook, values)).expanduser()
+        return {
+            name: value
+            for name, value in values.items()
+            if (name, value) not in (former_defaults or {}).items()
+        }
 
     def changed(self) -> list[str]:
         """The parameters that make this another experiment than the default one. A seed does not."""
-        return list(self.model_dump(exclude={*self.local, *MAY_CHANGE, "seed"}, exclude_defaults=True))
+        return [name for name in self.non_default() if name != "seed"]
+
+    def paths(self) -> dict[str, str]:
+        """The settings that say where the data is."""
+        data_dir = getattr(self, "data_dir", "")
+        return {"data_dir": str(Path(data_dir).resolve())} if data_dir else {}
 
     def config(self) -> dict[str, Any]:
         """The parameters as a record stores them."""

@@ -6,7 +6,6 @@ from datetime import UTC, datetime
 from importlib.metadata import version
 from typing import Any
 
-import torch
 from cpuinfo import get_cpu_info
 
 from neuroprior import sources
@@ -20,17 +19,21 @@ def _commit() -> str | None:
     return subprocess.run(command, cwd=sources.ROOT, capture_output=True, text=True).stdout.strip() or None
 
 
-def provenance(device: torch.device | None = None) -> dict[str, Any]:
+def provenance(device_name: str) -> dict[str, Any]:
     """The commit, versions, hardware and time of a run that starts now."""
+    import torch  # slow to import, and finding a run's folder does without it
+
+    from neuroprior.devices import resolve_device
+
     packages = ("neuroprior", "torch", "torchvision", "numpy", "scipy", "numba", "scikit-image")
-    on_gpu = device is not None and device.type == "cuda"
+    device = resolve_device(device_name)
     return {
         "commit": _commit(),
         "versions": {"python": platform.python_version(), **{name: version(name) for name in packages}},
         "hardware": {
             "cpu": get_cpu_info().get("brand_raw", platform.machine()),
             "threads": torch.get_num_threads(),
-            "gpu": torch.cuda.get_device_name(device) if on_gpu else None,
+            "gpu": torch.cuda.get_device_name(device) if device.type == "cuda" else None,
             "system": f"{platform.system()} {platform.machine()}",
         },
         "time": datetime.now(UTC).isoformat(timespec="seconds"),

@@ -1,84 +1,80 @@
-"""Run records: what a long run leaves behind for the book to read."""
+"""Reading and writing a run's files: its record, and the checkpoints and weights that hold tensors."""
 
+import io
 import json
 from collections.abc import Mapping
 from pathlib import Path
+from pickle import UnpicklingError
 from typing import Any
+from zipfile import BadZipFile, ZipFile
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+import rapidjson
 
 from neuroprior import sources
 from neuroprior.errors import UserError
+from neuroprior.evidence.formats import FORMAT, check_fields, upgrade
 from neuroprior.files import replacing
 
-FORMAT = 1
 RECORD = "record.json"
 Record = dict[str, Any]
 consulted: set[str] = set()
 """The notebooks whose records this process has asked for. The build's cache reads it."""
 
 
-class Header(BaseModel):
-    """The fields that every record has. A notebook's own results extend it."""
-
-    model_config = ConfigDict(extra="allow")
-
-    format: int
-    notebook: str
-    config: dict[str, Any]
-    provenance: dict[str, Any]
-
-
-def check_format(stored: Any, path: Path) -> None:
-    """Refuse a file that a later release wrote."""
-    found = stored.get("format") if isinstance(stored, dict) else None
-    if isinstance(found, int) and found > FORMAT:
-        raise UserError(
-            f"{path} has format {found}, and this release reads up to {FORMAT}; upgrade neuroprior"
-        )
-
-
-def _validate(record: Any, schema: type[Header], path: Path) -> None:
+def read_file(path: Path) -> Any:
+    """The contents of a `.json` or `.pt` file, or a `UserError` that names it. Reading one runs no code."""
     try:
-        schema.model_validate(record)
-    except ValidationError as error:
-        problem = error.errors()[0]
-        place = ".".join(map(str, problem["loc"])) or "top level"
-        raise UserError(f"{path} is not a whole run record ({place}: {problem['msg']})") from None
+        if path.suffix == ".json":
+            return json.loads(path.read_bytes())
+        import torch  # slow to import, and records do without it
+
+        with path.open("rb") as file:
+            # torch.load ignores the checksums that torch.save wrote.
+            if damaged := ZipFile(file).testzip():
+                raise ValueError(f"{damaged} fails its checksum")
+            file.seek(0)
+            return torch.load(file, map_location="cpu", weights_only=True)
+    except (ValueError, BadZipFile, UnpicklingError, RuntimeError, EOFError, LookupError) as error:
+        reason = str(error).partition("\n")[0]
+        raise UserError(f"{path} is damaged, or not from neuroprior ({reason})") from None
 
 
-def read_record(path: Path, schema: type[Header] = Header) -> Record:
-    """The record in a file, or a `UserError` that names the file."""
-    try:
-        record = json.loads(path.read_bytes())
-    except ValueError as error:
-        raise UserError(f"{path} is damaged: {error}") from None
-    check_format(record, path)
-    _validate(record, schema, path)
+def read_stored(path: Path) -> dict[str, Any]:
+    """A record, checkpoint or weights file of any release, brought up to date."""
+    return upgrade(read_file(path), path)
+
+
+def read_record(path: Path) -> Record:
+    """The record in a file, or a `UserError` that names the file and the field."""
+    record = read_stored(path)
+    check_fields(record, path, record["notebook"])
     return record
 
 
-def _to_json(value: Any, indent: str = "") -> str:
-    """JSON with a line for each field and each row of a table, so that records diff well and stay small."""
-    inner = indent + " "
-    if isinstance(value, dict) and value:
-        fields = (f"{inner}{json.dumps(str(key))}: {_to_json(item, inner)}" for key, item in value.items())
-        return "{\n" + ",\n".join(fields) + f"\n{indent}}}"
-    if isinstance(value, list) and value and isinstance(value[0], dict):
-        return "[\n" + ",\n".join(inner + json.dumps(row, allow_nan=False) for row in value) + f"\n{indent}]"
-    return json.dumps(value, allow_nan=False, separators=(",", ":"))
-
-
-def write_record(
-    folder: Path, notebook: str, config: Mapping, provenance: Mapping, results: Mapping
-) -> Record:
+def write_record(folder: Path, contents: Mapping[str, Any]) -> Record:
     """Write a folder's `record.json`, and return it as it will read back."""
-    text = _to_json(
-        {"format": FORMAT, "notebook": notebook, "config": config, "provenance": provenance, **results}
-    )
+    # An array takes one line, so that ten thousand predictions do not take ten thousand.
+    mode = rapidjson.WM_SINGLE_LINE_ARRAY
+    text = rapidjson.dumps({"format": FORMAT, **contents}, allow_nan=False, indent=1, write_mode=mode)
     with replacing(folder / RECORD) as file:
         file.write(text.encode() + b"\n")
     return json.loads(text)
+
+
+def write_tensors(path: Path, contents: Mapping[str, Any]) -> None:
+    """Write a checkpoint or weights file, keeping the old one if that fails."""
+    import torch
+
+    # torch.save would report a full disk as an error in its archive writer.
+    buffer = io.BytesIO()
+    torch.save({"format": FORMAT, **contents}, buffer)
+    try:
+        with replacing(path) as file:
+            file.write(buffer.getbuffer())
+    except OSError as error:
+        raise UserError(
+            f"cannot write {path}: {error.strerror}. Mend that; the same command resumes"
+        ) from None
 
 
 def record_files(results: str | Path = "") -> list[Path]:
@@ -87,13 +83,11 @@ def record_files(results: str | Path = "") -> list[Path]:
     return [path for folder in folders for path in sorted(folder.rglob(RECORD))]
 
 
-def load_records(notebook: str, results: str | Path = "", schema: type[Header] = Header) -> list[Record]:
+def load_records(notebook: str, results: str | Path = "") -> list[Record]:
     """Every record that `notebook` made: the book's and those under `results`. Copies count once."""
     consulted.add(notebook)
     records: list[Record] = []
-    for path in record_files(results):
-        record = read_record(path)
+    for record in map(read_record, record_files(results)):
         if record["notebook"] == notebook and record not in records:
-            _validate(record, schema, path)
             records.append(record)
     return records

@@ -24,7 +24,8 @@ class Almeida(torch.optim.Optimizer):
         for group in self.param_groups:
             for weight in group["params"]:
                 # In float32 the square of a small gradient underflows.
-                state, gradient = self.state[weight], weight.grad.double()
+                state = self.state[weight]
+                gradient = weight.grad.double()
                 if not state:
                     state.update(
                         rate=torch.full_like(gradient, group["lr"]), last=0 * gradient, power=gradient**2
@@ -67,9 +68,8 @@ def adam(
         rates["W"] = rate / max(1.0, population.mean_counts().sum())
     groups = defaultdict(list)
     for name, weight in readout.named_parameters():
-        groups[rates.get(name.removeprefix("parametrizations.").removesuffix(".original"), rate)].append(
-            weight
-        )
+        symbol = name.removeprefix("parametrizations.").removesuffix(".original")
+        groups[rates.get(symbol, rate)].append(weight)
     return torch.optim.Adam(
         [{"params": p, "lr": lr} for lr, p in groups.items()], betas=(0.9, 0.99), fused=True
     )

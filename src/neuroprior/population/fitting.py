@@ -38,11 +38,8 @@ class Fit:
             return float(f"{value:.6g}") if math.isfinite(value) else None
 
         curve = {name: [plain(point[name]) for point in self.curve] for name in self.curve[0]}
-        return self.recipe.model_dump() | {
-            "loss": plain(self.information_loss),
-            "error": plain(self.standard_error),
-            "curve": curve,
-        }
+        scores = {"loss": plain(self.information_loss), "error": plain(self.standard_error), "curve": curve}
+        return self.recipe.model_dump() | scores
 
 
 def _solve(readout: Polynomial, recipe: Recipe, trials: Trials) -> list[dict[str, float]]:
@@ -69,7 +66,8 @@ def _learn(
     curve: list[dict[str, float]],
 ) -> Generator[None, Trials, None]:
     """A generator that takes one batch at each `send`, so that several readouts can share their trials."""
-    soft, total = recipe.method == "adam", recipe.iterations
+    soft = recipe.method == "adam"
+    total = recipe.iterations
     if recipe.positive and isinstance(readout, General):
         readout.keep_denominators_positive()
     optimiser = (
@@ -82,12 +80,8 @@ def _learn(
     for step in range(total + 1):
         if step in watched:
             with torch.no_grad():
-                curve.append(
-                    {
-                        "iteration": step,
-                        "loss": loss.loss_on(readout(held_out.counts), held_out.log_odds).percent,
-                    }
-                )
+                lost = loss.loss_on(readout(held_out.counts), held_out.log_odds)
+            curve.append({"iteration": step, "loss": lost.percent})
         trials = yield
         for group, peak in zip(optimiser.param_groups, peaks, strict=True):
             group["lr"] = peak * (1 + math.cos(math.pi * step / total)) / 2 if soft else peak
@@ -102,7 +96,8 @@ def fit_together(
     test_trials: int = loss.TEST_TRIALS,
 ) -> list[Fit]:
     """Fit several readouts on one stream of trials, which is the larger cost. Each is as `fit` would return it."""
-    where, first = resolve_device(device), recipes[0]
+    where = resolve_device(device)
+    first = recipes[0]
     if len({(r.method == "newton", r.batch, r.pool, r.iterations) for r in recipes}) > 1:
         raise ValueError("recipes that are fitted together must agree in method, batch, pool and iterations")
     readouts = [

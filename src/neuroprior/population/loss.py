@@ -41,7 +41,8 @@ def loss_on(output: Tensor, log_odds: Tensor) -> Loss:
     cross, entropy = (
         binary_cross_entropy_with_logits(x.double(), p, reduction="none") for x in (output, log_odds)
     )
-    lost, information = cross - entropy, math.log(2) - entropy
+    lost = cross - entropy
+    information = math.log(2) - entropy
     ratio = lost.mean() / information.mean()
     # Both means come from the same trials, so the error is that of a ratio: the delta method.
     error = (lost - ratio * information).std() / information.mean() / math.sqrt(len(p))
@@ -55,7 +56,8 @@ def information_losses(
     """The losses of several readouts on the same fresh trials."""
     if trials < 2:
         raise ValueError(f"a standard error needs at least 2 trials, not {trials}")
-    rng, parts = stream(seed, TESTING), []
+    rng = stream(seed, TESTING)
+    parts = []
     for first in range(0, trials, 10_000):
         batch = population.sample(min(10_000, trials - first), rng, device)
         outputs = (readout(batch.counts).reshape(batch.log_odds.shape) for readout in readouts)

@@ -17,7 +17,8 @@ CHUNK = 5000
 
 def polynomial_modes(neurons: int) -> np.ndarray:
     """Orthonormal polynomials over the neurons, a row for each degree. The first two span A and B."""
-    difference, i = np.diff(np.eye(neurons), axis=0), np.arange(1, neurons)
+    difference = np.diff(np.eye(neurons), axis=0)
+    i = np.arange(1, neurons)
     # These discrete Chebyshev polynomials are the eigenvectors of a weighted second difference.
     return np.linalg.eigh(difference.T * (i * (neurons - i)) @ difference).eigenvectors.T
 
@@ -50,12 +51,15 @@ class Basis:
 def _slopes(basis: Basis, trials: Trials, output: Tensor) -> tuple[Tensor, Tensor]:
     """The gradient and Hessian of the mean cross-entropy."""
     q = output.sigmoid()
-    error, spread = q - trials.log_odds.double().sigmoid(), (q * (1 - q)).sqrt()
+    error = q - trials.log_odds.double().sigmoid()
+    spread = (q * (1 - q)).sqrt()
     gradient, hessian = output.new_zeros(basis.size), output.new_zeros(basis.size, basis.size)
-    for counts, e, s in zip(*(x.split(CHUNK) for x in (trials.counts, error, spread)), strict=True):
+    for counts, errors, spreads in zip(
+        *(x.split(CHUNK) for x in (trials.counts, error, spread)), strict=True
+    ):
         features = basis(counts)
-        gradient += features @ e
-        hessian.addmm_(features.mul_(s), features.T)
+        gradient += features @ errors
+        hessian.addmm_(features.mul_(spreads), features.T)
     return gradient / len(q), hessian / len(q)
 
 

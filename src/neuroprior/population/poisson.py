@@ -12,22 +12,29 @@ def _invert(rates: np.ndarray, chances: np.ndarray, uniforms: np.ndarray, counts
     """Take the chances of 0, 1, 2, ... spikes off each uniform until it is used up. A block walks in step."""
     for first in range(0, len(rates), BLOCK):
         part = slice(first, first + BLOCK)
-        rate, chance, left, count = rates[part], chances[part], uniforms[part], counts[part]
-        spikes, walking = 0, 1
+        rate = rates[part]
+        chance = chances[part]
+        left = uniforms[part]
+        count = counts[part]
+        spikes = 0
+        walking = 1
         while walking:
-            spikes, walking = spikes + 1, 0
+            spikes = spikes + 1
+            walking = 0
             inverse = 1 / spikes
             for i in range(len(rate)):
                 rest = left[i] - chance[i]
                 # The second test ends the walk if rounding leaves the sum of all chances short of the uniform.
                 more = (rest >= 0) & (chance[i] > 0)
-                left[i], chance[i] = rest, (chance[i] if more else 0.0) * (rate[i] * inverse)
+                left[i] = rest
+                chance[i] = (chance[i] if more else 0.0) * (rate[i] * inverse)
                 count[i] += more
                 walking += more
 
 
 def poisson(rates: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """A float32 count for each rate from 0 to `MAX_RATE`."""
-    flat, counts = np.ravel(rates), np.zeros(rates.size)
+    flat = np.ravel(rates)
+    counts = np.zeros(rates.size)
     _invert(flat, np.exp(-flat), rng.random(rates.size), counts)
     return counts.reshape(rates.shape).astype(np.float32)

@@ -29,7 +29,8 @@ class Polynomial(nn.Module):
 
     def __init__(self, neurons: int, degree: int) -> None:
         super().__init__()
-        self.bias, self.w = _zeros(), _zeros(neurons)
+        self.bias = _zeros()
+        self.w = _zeros(neurons)
         self.W = _zeros(neurons, neurons) if degree == 2 else None
 
     def forward(self, counts: Tensor) -> Tensor:
@@ -54,9 +55,12 @@ class General(nn.Module):
         if 1 in terms:
             self.w0 = _zeros()
         if 2 in terms:
-            self.w1, self.u = _zeros(), _zeros(neurons)
+            self.w1 = _zeros()
+            self.u = _zeros(neurons)
         if 3 in terms:
-            self.W, self.v, self.V = _zeros(neurons, neurons), _zeros(neurons), _zeros(neurons, neurons)
+            self.W = _zeros(neurons, neurons)
+            self.v = _zeros(neurons)
+            self.V = _zeros(neurons, neurons)
 
     def keep_denominators_positive(self) -> None:
         """From now on, learn the logarithms of u, v and V."""

@@ -28,12 +28,10 @@ def analytic(population: Population) -> dict[str, Any]:
 def taylor_in_precision(population: Population) -> dict[str, Any]:
     """T1 + T2 as the logarithm in d, to first order in 1/A. That leaves one weight free: it makes d(0) = 0."""
     narrow, wide = population.category_widths
-    limit, slope = math.log(wide / narrow), (narrow**-2 - wide**-2) / 2
-    return {
-        "w0": limit,
-        "w1": -limit,
-        "u": np.full(population.neurons, limit / slope / population.tuning_width**2),
-    }
+    limit = math.log(wide / narrow)
+    slope = (narrow**-2 - wide**-2) / 2
+    weight = limit / slope / population.tuning_width**2
+    return {"w0": limit, "w1": -limit, "u": np.full(population.neurons, weight)}
 
 
 def taylor_in_counts(population: Population, degree: int) -> dict[str, Any]:

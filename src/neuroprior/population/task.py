@@ -68,7 +68,8 @@ class Population(BaseModel):
         return np.mean(self.gains) * per_category.mean(0)
 
     def _draw(self, count: int, rng: np.random.Generator) -> tuple[Tensor, ...]:
-        narrow, gain = rng.random(count) < 0.5, rng.choice(self.gains, count)
+        narrow = rng.random(count) < 0.5
+        gain = rng.choice(self.gains, count)
         stimulus = rng.normal(0, np.where(narrow, *self.category_widths))
         counts = np.empty((self.neurons, count), np.float32)
         for first in range(0, count, 1000):  # small enough to stay in the cache
@@ -105,7 +106,8 @@ class Population(BaseModel):
         s, total, gains = (torch.tensor(x) for x in (grid, self.tuning(grid).sum(1), np.array(self.gains)))
         odds = []
         for part in counts.cpu().double().split(1000):
-            (a, b), (spikes, row) = self.sums(part), part.sum(1).unique(return_inverse=True)
+            a, b = self.sums(part)
+            spikes, row = part.sum(1).unique(return_inverse=True)
             over_gains = (spikes[:, None, None] * gains.log() - total[:, None] * gains).logsumexp(2)
             likelihood = over_gains[row] - a[:, None] * s**2 / 2 + b[:, None] * s
             first, second = (

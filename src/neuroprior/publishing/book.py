@@ -17,7 +17,7 @@ import yaml
 
 from neuroprior import sources
 from neuroprior.errors import UserError
-from neuroprior.evidence import runs
+from neuroprior.files import locked
 from neuroprior.publishing import generated
 from neuroprior.publishing.cache import Cache, digest
 
@@ -40,15 +40,15 @@ def _files(folder: Path) -> list[Path]:
 
 def _refresh(chapters: list[Path], cache: Cache) -> None:
     """Run the notebooks whose inputs changed, several at a time: much of their work uses only one core."""
-    stale, cores = [source for source in chapters if not cache.is_current(source)], os.cpu_count() or 1
+    stale = [source for source in chapters if not cache.is_current(source)]
+    cores = os.cpu_count() or 1
     for source in chapters:
         if source not in stale:
             print(f"{source.stem}: unchanged", flush=True)
     jobs = max(1, min(MAX_JOBS, cores, len(stale)))
     with ThreadPoolExecutor(jobs) as pool:
-        for source, seconds in zip(
-            stale, pool.map(partial(cache.refresh, threads=cores // jobs), stale), strict=True
-        ):
+        times = pool.map(partial(cache.refresh, threads=cores // jobs), stale)
+        for source, seconds in zip(stale, times, strict=True):
             print(f"{source.stem}: ran in {seconds:.0f} s", flush=True)
 
 
@@ -104,7 +104,7 @@ def _manifest(html: Path) -> dict[str, Any]:
 
 def _publish(site: Path, html: Path, key: str) -> None:
     """Swap the new site in, with any files that the user added to the old one."""
-    files, old = [path.as_posix() for path in _files(site)], site.with_name("previous")
+    files = [path.as_posix() for path in _files(site)]
     ours = {MANIFEST, *_manifest(html)["files"]}
     for path in _files(html):
         if path.as_posix() not in ours:
@@ -112,7 +112,7 @@ def _publish(site: Path, html: Path, key: str) -> None:
             shutil.copy2(html / path, site / path)
     (site / MANIFEST).write_text(json.dumps({"key": key, "files": files}))
     if html.exists():
-        html.rename(old)
+        html.rename(site.with_name("previous"))
     site.rename(html)
 
 
@@ -120,9 +120,10 @@ def build(out: Path, results: Path | None = None) -> Path:
     """Write the book to `out/html`, and return that folder. On any failure the last good book stays."""
     if results and not results.is_dir():
         raise UserError(f"--results {results}: there is no such folder")
-    html, work = out / "html", out / ".neuroprior"
+    html = out / "html"
+    work = out / ".neuroprior"
     manifest = _manifest(html)
-    with runs.locked(work):
+    with locked(work):
         cache = Cache(work / "executed", str(results.resolve()) if results else "")
         chapters = _chapters(yaml.safe_load((sources.ROOT / "_toc.yml").read_bytes()))
         _refresh(chapters, cache)

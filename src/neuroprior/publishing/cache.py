@@ -14,16 +14,15 @@ from importlib.metadata import distributions
 from pathlib import Path
 
 import nbformat
-from nbformat import NotebookNode
 
 from neuroprior import sources
 from neuroprior.evidence import records
 from neuroprior.publishing.execution import execute, parameter_names, write_notebook
 
 _REPORT = """
-import json as _json, sys as _sys
-from neuroprior.evidence.records import consulted as _consulted
-print(_json.dumps({"modules": [m for m in _sys.modules if m.startswith("neuroprior")], "records": list(_consulted)}))
+import sys
+from neuroprior.evidence.records import consulted
+report = {"modules": [name for name in sys.modules if name.startswith("neuroprior")], "records": list(consulted)}
 """
 
 
@@ -42,11 +41,12 @@ class Cache:
     """Executed copies in `folder`, for a build that reads the records under `results` too."""
 
     def __init__(self, folder: Path, results: str) -> None:
-        self.folder, self.results = folder, results
+        self.folder = folder
+        self.results = results
         self.records = [records.read_record(path) for path in records.record_files(results)]
-        self.environment = str(
-            (sys.version, sorted({f"{d.name} {d.version}" for d in distributions()}))
-        ).encode()
+        packages = sorted({f"{package.name} {package.version}" for package in distributions()})
+        templates = [path.read_bytes() for path in sorted(sources.PACKAGE.rglob("templates/*"))]
+        self.environment = str((sys.version, packages, templates)).encode()
 
     def _key(self, source: Path, inputs: dict[str, list[str]]) -> str:
         modules = map(_module_source, sorted({*inputs["modules"], execute.__module__}))
@@ -69,8 +69,7 @@ class Cache:
         values = {"results": self.results} if self.results and "results" in parameter_names(source) else {}
         started = time.perf_counter()
         with tempfile.TemporaryDirectory() as cwd:
-            notebook: NotebookNode = execute(source, values, Path(cwd), _REPORT, threads)
-        inputs = json.loads("".join(out.text for out in notebook.cells.pop().outputs if out.name == "stdout"))
+            notebook, inputs = execute(source, values, Path(cwd), _REPORT, threads)
         # papermill's notes and its injected cell hold a path on the builder's machine.
         notebook.metadata.papermill = {"start_time": notebook.metadata.papermill.start_time}
         notebook.cells = [cell for cell in notebook.cells if "injected-parameters" not in cell.metadata.tags]

@@ -1,10 +1,11 @@
 """Running one notebook through papermill, in this environment's Python."""
 
+import json
 import logging
 import re
 import sys
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryFile
 from typing import Any
@@ -20,8 +21,13 @@ from papermill.parameterize import parameterize_notebook
 from neuroprior import sources
 from neuroprior.errors import UserError
 from neuroprior.evidence import runs
-from neuroprior.evidence.parameters import Parameters, assigned_names, unknown_name
+from neuroprior.evidence.parameters import INJECTED, Parameters, assigned_names, unknown_name
 from neuroprior.files import replacing
+
+_FOLDER = """
+from neuroprior.evidence import runs
+report = str(runs.opened[-1] if runs.opened and "out" in dir() else runs.find_folder({name!r}, settings))
+"""
 
 
 class NotebookFailed(UserError):
@@ -83,7 +89,7 @@ def check_names(source: Path, values: Mapping[str, Any]) -> None:
 def checked_settings(source: Path, values: Mapping[str, Any]) -> Parameters:
     """The `settings` that a notebook would run with: its parameters cell, `values`, then its `check` cell."""
     check_names(source, values)
-    namespace: dict[str, Any] = {}
+    namespace: dict[str, Any] = {"In": [INJECTED + "".join(f"{name} = ...\n" for name in values)]}
     exec(_tagged(source, "parameters"), namespace)
     namespace.update(values)
     exec(_tagged(source, "check"), namespace)
@@ -102,17 +108,18 @@ def execute(
     cwd: Path | None = None,
     epilogue: str = "",
     threads: int | None = None,
-) -> NotebookNode:
+) -> tuple[NotebookNode, Any]:
     """An executed copy of a notebook, not paired with its source. Progress goes to the terminal instead.
 
-    `epilogue` is the code of one more cell, to run last. `threads` applies unless the user has set OMP_NUM_THREADS.
+    `epilogue` is code to run after the last cell; the `report` that it sets is returned too. `threads` applies
+    unless the user has set OMP_NUM_THREADS.
     """
     check_names(source, values)
     notebook = jupytext.read(source)
     notebook.metadata.pop("jupytext", None)
     notebook.metadata.papermill = {}
-    if epilogue:
-        notebook.cells.append(nbformat.v4.new_code_cell(epilogue))
+    last_cell = f"import json\nreport = None\n{epilogue}\nprint(json.dumps(report))"
+    notebook.cells.append(nbformat.v4.new_code_cell(last_cell))
     for cell in notebook.cells:
         cell.metadata.setdefault("tags", [])
         cell.metadata.papermill = {}
@@ -121,9 +128,8 @@ def execute(
         notebook = parameterize_notebook(notebook, dict(values), kernel_name="python3", language="python")
     arguments = ["--IPKernelApp.log_level=ERROR", "--HistoryManager.enabled=False"]
     if threads:
-        arguments.append(
-            f"--IPKernelApp.exec_lines=import os; os.environ.setdefault('OMP_NUM_THREADS', '{threads}')"
-        )
+        set_threads = f"import os; os.environ.setdefault('OMP_NUM_THREADS', '{threads}')"
+        arguments.append(f"--IPKernelApp.exec_lines={set_threads}")
     try:
         with _own_kernel(source.name) as manager:
             notebook = papermill.execute_notebook(
@@ -148,7 +154,8 @@ def execute(
     for cell in notebook.cells:
         if cell.cell_type == "code":
             cell.outputs = [output for output in cell.outputs if not _is_progress(output)]
-    return notebook
+    printed = "".join(output.text for output in notebook.cells.pop().outputs if output.name == "stdout")
+    return notebook, json.loads(printed)
 
 
 def write_notebook(notebook: NotebookNode, path: Path) -> None:
@@ -157,33 +164,37 @@ def write_notebook(notebook: NotebookNode, path: Path) -> None:
         file.write(nbformat.writes(notebook).encode())
 
 
-def _stored_values(path: Path) -> Any:
-    """The parameters that `run` made this notebook with, or None if it is somebody else's file."""
-    try:
-        return nbformat.read(path, as_version=4).metadata.neuroprior.parameters
-    except (OSError, ValueError, AttributeError, nbformat.ValidationError):
-        return None
+def _check_target(target: Path, values: Mapping[str, Any], keeps_record: bool) -> None:
+    """Refuse to replace somebody else's file. A notebook that keeps a record itself refuses another run's folder."""
+    if target.parent.is_file():
+        raise UserError(f"{target.parent} is a file; the run needs a folder")
+    with suppress(OSError, ValueError, AttributeError, nbformat.ValidationError):
+        if not target.exists():
+            return
+        if nbformat.read(target, as_version=4).metadata.neuroprior.parameters == values or keeps_record:
+            return
+    raise UserError(f"{target} exists and is not from this run; choose another folder")
 
 
 def run(name: str, values: Mapping[str, Any], out: Path | None = None) -> Path:
     """One checked run of a notebook. Returns its run folder, which holds the executed notebook."""
-    source, values = find_notebook(name), dict(values)
+    source = find_notebook(name)
+    values = dict(values)
     if out and "out" in values:
         raise UserError("give the run folder once: by --out, or as the parameter out")
-    default = runs.default_folder(
-        source.stem, {key: value for key, value in values.items() if key not in runs.MAY_CHANGE}
-    )
-    folder = Path(out or values.pop("out", None) or default).expanduser()
-    if folder.exists() and not folder.is_dir():
-        raise UserError(f"{folder} is a file; the run needs a folder")
-    # A notebook that takes `out` keeps a record there, and itself refuses a folder with another run's.
-    target, keeps_record = folder / f"{source.stem}.ipynb", "out" in parameter_names(source)
-    if target.exists():
-        stored = _stored_values(target)
-        if stored is None or (stored != values and not keeps_record):
-            raise UserError(f"{target} exists and is not from this run; choose another folder")
-    notebook = execute(source, values | ({"out": str(folder)} if keeps_record else {}))
+    file_name = f"{source.stem}.ipynb"
+    keeps_record = "out" in parameter_names(source)
+    given = out or values.pop("out", None)
+    if given or not _tagged(source, "check"):
+        folder = Path(given or Path("runs", runs.folder_name(source.stem, values))).expanduser()
+        _check_target(folder / file_name, values, keeps_record)
+        notebook, _ = execute(source, values | ({"out": str(folder)} if keeps_record else {}))
+    else:
+        # The folder follows from the checked settings and the data, as it does under plain papermill.
+        notebook, found = execute(source, values, epilogue=_FOLDER.format(name=source.stem))
+        folder = Path(found)
+        _check_target(folder / file_name, values, keeps_record=True)
     notebook.metadata.neuroprior = {"parameters": values}
     folder.mkdir(parents=True, exist_ok=True)
-    write_notebook(notebook, target)
+    write_notebook(notebook, folder / file_name)
     return folder

@@ -35,25 +35,38 @@ def collect_findings(notebooks: Mapping[str, NotebookNode]) -> list[dict[str, st
 
 def scoreboard(findings: list[dict[str, str]]) -> str:
     """MyST for the count of verdicts by study, then each study's claims."""
-    by_study = {
-        title: rows
-        for study, title in STUDIES.items()
-        if (rows := [f for f in findings if f["study"] == study])
-    }
+    if unlisted := {finding["study"] for finding in findings} - set(STUDIES):
+        raise UserError(f"the scoreboard has no study {', '.join(unlisted)}; add it to STUDIES in {__name__}")
+    by_study = {title: [f for f in findings if f["study"] == study] for study, title in STUDIES.items()}
+    by_study = {title: rows for title, rows in by_study.items() if rows}
     counts = [
         {"Study": title} | {str(verdict): sum(f["verdict"] == verdict for f in rows) for verdict in Verdict}
         for title, rows in by_study.items()
     ]
     sections = []
     for title, rows in by_study.items():
-        sections += [
-            f"### {title}\n",
-            _raw(markup.findings_table(f for f in rows if f["measured"] != NOT_RUN)),
-        ]
+        judged = [finding for finding in rows if finding["measured"] != NOT_RUN]
+        sections += [f"### {title}\n", _raw(markup.findings_table(judged))]
         if waiting := [f for f in rows if f["measured"] == NOT_RUN]:
             summary = f"<summary>Not run, so inconclusive: {len(waiting)} more</summary>"
             sections.append(_raw(f"<details>{summary}{markup.findings_table(waiting)}</details>"))
     return "\n".join([_raw(markup.table(counts)), *sections])
+
+
+def _origin(record: Record) -> dict[str, str]:
+    config = record["config"]
+    made = record["provenance"]
+    hardware = made.get("hardware", {})
+    commit = made.get("commit") or "none"
+    return {
+        "Notebook": record["notebook"],
+        "Run": ", ".join(
+            f"{name} {config[name]}" for name in ("dataset", "model", "epochs", "seed") if name in config
+        ),
+        "Hardware": hardware.get("gpu") or f"{hardware.get('cpu')}, threads: {hardware.get('threads')}",
+        "Commit": commit[:8] + "+" * commit.endswith("dirty"),
+        "Date": made.get("time", "")[:10],
+    }
 
 
 def status(notebooks: Mapping[str, NotebookNode], records: list[Record]) -> str:
@@ -66,25 +79,7 @@ def status(notebooks: Mapping[str, NotebookNode], records: list[Record]) -> str:
         }
         for name, notebook in notebooks.items()
     ]
-    recorded = []
-    for record in records:
-        config, made = record["config"], record["provenance"]
-        hardware = made.get("hardware", {})
-        recorded.append(
-            {
-                "Notebook": record["notebook"],
-                "Run": ", ".join(
-                    f"{k} {config[k]}" for k in ("dataset", "model", "epochs", "seed") if k in config
-                ),
-                "Hardware": hardware.get("gpu")
-                or f"{hardware.get('cpu')}, threads: {hardware.get('threads')}",
-                "Commit": (made.get("commit") or "none")[:8]
-                + "+" * str(made.get("commit")).endswith("dirty"),
-                "Date": made.get("time", "")[:10],
-            }
-        )
+    recorded = markup.table(list(map(_origin, records)))
     cpu = get_cpu_info()
     machine = f"Built on {cpu.get('brand_raw', cpu['arch'])} with {cpu['count']} logical cores."
-    return "\n".join(
-        ["## Live\n", _raw(markup.table(live, machine)), "## Recorded\n", _raw(markup.table(recorded))]
-    )
+    return "\n".join(["## Live\n", _raw(markup.table(live, machine)), "## Recorded\n", _raw(recorded)])

@@ -12,8 +12,9 @@ from typing import Any
 import submitit
 
 from neuroprior.errors import UserError
+from neuroprior.evidence.parameters import MAY_CHANGE
 from neuroprior.evidence.records import RECORD, read_record
-from neuroprior.evidence.runs import MAY_CHANGE
+from neuroprior.evidence.runs import find_folder
 from neuroprior.publishing import execution
 from neuroprior.publishing.sweep_file import SweepFile, read_sweep
 
@@ -58,14 +59,13 @@ class Run(submitit.helpers.Checkpointable):
 
 def plan(file: SweepFile, out: Path) -> list[Run]:
     """Every run once, with its parameters checked and its folder chosen by them."""
-    source, runs = execution.find_notebook(file.notebook), dict[Path, Run]()
+    source = execution.find_notebook(file.notebook)
+    runs: dict[Path, Run] = {}
     keeps_record = "out" in execution.parameter_names(source)
     for values in file.runs():
         if "out" in values:
-            raise UserError(
-                "a sweep chooses each run's folder; set out at the top of the file, not as a parameter"
-            )
-        folder = out / execution.checked_settings(source, values).folder(source.stem).name
+            raise UserError("a sweep chooses each run's folder; set out at the top of the file")
+        folder = find_folder(source.stem, execution.checked_settings(source, values), under=out)
         first = runs.setdefault(folder, Run(file.notebook, values, folder, keeps_record)).values
         if clash := [name for name in (*MAY_CHANGE, "data_dir") if first.get(name) != values.get(name)]:
             raise UserError(
@@ -113,9 +113,12 @@ def _problem(run: Run, job: submitit.Job) -> str:
 
 def _carry_out(waiting: list[Run], file: SweepFile, logs: Path) -> list[Run]:
     """Run everything, `file.jobs` at a time, and return the runs that failed."""
-    executor, failed, active = _executor(file, logs), [], dict[submitit.Job, Run]()
+    executor = _executor(file, logs)
+    active: dict[submitit.Job, Run] = {}
+    failed = []
     if file.cluster == "slurm":
-        active, waiting = dict(zip(executor.submit_array(waiting), waiting, strict=True)), []
+        active = dict(zip(executor.submit_array(waiting), waiting, strict=True))
+        waiting = []
         print(f"submitted {len(active)} jobs, which go on if this command is stopped", flush=True)
     try:
         while waiting or active:

@@ -47,7 +47,8 @@ class Activation:
         z, weights = normal_grid()
         values = _FORMS[name][0](z)
         mean = (weights @ values).item()
-        self.name, self.shift = name, {"unit": mean, "centre": mean, "none": 0.0}[standardise]
+        self.name = name
+        self.shift = {"unit": mean, "centre": mean, "none": 0.0}[standardise]
         self.scale = (weights @ (values - mean) ** 2).item() ** -0.5 if standardise == "unit" else 1.0
 
     def __call__(self, z: Tensor) -> Tensor:
@@ -82,6 +83,5 @@ def conditions(activation: Activation) -> Conditions:
 
     coarse, fine = suprema(25), suprema(50)
     bound, slope, curvature = fine.masked_fill(fine > 1.5 * coarse, math.inf).tolist()
-    return Conditions(
-        bound, slope, curvature, activation.slope(fine.new_tensor([-50, 50])).abs().max().item()
-    )
+    far_slope = activation.slope(fine.new_tensor([-50, 50])).abs().max().item()
+    return Conditions(bound, slope, curvature, far_slope)

@@ -41,7 +41,8 @@ class Network(nn.Module):
 
     def __init__(self, weights: Tensor, activation: Activation) -> None:
         super().__init__()
-        self.weights, self.activation = nn.ParameterList(weights.unbind()).requires_grad_(False), activation
+        self.weights = nn.ParameterList(weights.unbind()).requires_grad_(False)
+        self.activation = activation
         self.width = weights.shape[-1]
 
     def forward(self, x: Tensor) -> Tensor:
@@ -61,13 +62,13 @@ class Network(nn.Module):
     @torch.no_grad()
     def jacobians(self, x: Tensor) -> Tensor:
         """D_L W_L ... D_1 W_1 for each input: (inputs, width) -> (inputs, width, width)."""
-        n, result = self.width, x.new_empty(len(x), self.width, self.width)
+        result = x.new_empty(len(x), self.width, self.width)
         last, *earlier = reversed([matrix.contiguous() for matrix in self.weights])
         for diagonals, out in zip(self.slopes(x).flip(0).split(CHUNK, 1), result.split(CHUNK), strict=True):
             # Built from the left, the Jacobians stack into one tall matrix, and each layer is one product.
             product = diagonals[0][:, :, None] * last
             for diagonal, matrix in zip(diagonals[1:], earlier, strict=True):
-                product = (product.mul_(diagonal[:, None]).view(-1, n) @ matrix).view_as(out)
+                product = (product.mul_(diagonal[:, None]).view(-1, self.width) @ matrix).view_as(out)
             out.copy_(product)
         return result
 
@@ -105,18 +106,15 @@ class Ensemble(Reading):
         Network i has the same weights, and hands the function the same generator, for every activation and
         depth, so comparisons are paired.
         """
-        phi, columns = Activation(activation, self.standardise), []
+        phi = Activation(activation, self.standardise)
+        columns = []
         for i in range(self.networks):
             weights = draw_weights(
                 self, self.depths[-1], self.width, np.random.default_rng([self.seed, i, 1])
             )
-            rngs = (np.random.default_rng([self.seed, i, 2]) for _ in self.depths)
-            columns.append(
-                [
-                    np.asarray(function(Network(weights[:depth], phi), rng))
-                    for depth, rng in zip(self.depths, rngs, strict=True)
-                ]
-            )
+            networks = (Network(weights[:depth], phi) for depth in self.depths)
+            results = (function(network, np.random.default_rng([self.seed, i, 2])) for network in networks)
+            columns.append(list(map(np.asarray, results)))
         return np.array(columns).swapaxes(0, 1)
 
 

@@ -168,7 +168,8 @@ def probe(
                 _, values, rows = torch.linalg.svd(
                     _finite(jacobian.matrix()).cpu().double(), full_matrices=False
                 )
-                norm, direction = values[0].item(), rows[0].to(x, copy=True)
+                norm = values[0].item()
+                direction = rows[0].to(x, copy=True)
                 ranks.append(effective_rank(values))
             random = torch.from_numpy(rng.normal(size=(RANDOM_DIRECTIONS, x.numel()))).to(x)
             along = torch.cat([direction[None], -direction[None], random / random.norm(dim=1, keepdim=True)])

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import numpy as np
+from tabulate import tabulate
 from torch import Tensor
 
 from neuroprior.evidence import markup
@@ -61,11 +62,7 @@ class Report:
         )
 
     def __repr__(self) -> str:
-        rows = self.table()
-        lines = [list(rows[0]), *(list(row.values()) for row in rows)]
-        return "\n".join(
-            [self._caption, *(f"{name:<28}" + "".join(f"{v:>11}" for v in rest) for name, *rest in lines)]
-        )
+        return f"{self._caption}\n{tabulate(self.table(), 'keys', disable_numparse=True)}"
 
     def _repr_html_(self) -> str:
         return markup.table(self.table(), self._caption)

@@ -53,11 +53,13 @@ def log10_condition(network: Network, x: Tensor) -> Tensor:
     """
     slopes = network.slopes(x)
     lost = (slopes < 1e-250).any(2).any(0)
-    inverse, logarithm = torch.eye(network.width).to(x).expand(len(x), -1, -1), x.new_zeros(len(x))
+    inverse = torch.eye(network.width).to(x).expand(len(x), -1, -1)
+    logarithm = x.new_zeros(len(x))
     for matrix, diagonal in zip(network.weights, slopes.masked_fill(lost[:, None], 1), strict=True):
         inverse = inverse @ matrix.inverse() / diagonal[:, None]
         size = inverse.abs().amax((1, 2))
-        inverse, logarithm = inverse / size[:, None, None], logarithm + size.log10()
+        inverse = inverse / size[:, None, None]
+        logarithm = logarithm + size.log10()
     norms = torch.linalg.matrix_norm(torch.stack([network.jacobians(x), inverse]), 2)
     return (logarithm + norms.log10().sum(0)).masked_fill(
         lost, math.inf if network.activation.name == "ReLU" else math.nan

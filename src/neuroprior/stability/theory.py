@@ -14,7 +14,10 @@ ORDERS = 200
 
 def squared_slopes(name: str, reading: Reading, depth: int, scale: float = 1.0) -> Tensor:
     """φ′² on `normal_grid` in each layer, whose inputs are Gaussian with a variance that the last layer sets."""
-    phi, (z, weights), power, layers = Activation(name, reading.standardise), normal_grid(), scale**2, []
+    phi = Activation(name, reading.standardise)
+    z, weights = normal_grid()
+    power = scale**2
+    layers = []
     for _ in range(depth):
         drive = (reading.gain * power) ** 0.5 * z
         layers.append(phi.slope(drive) ** 2)
@@ -33,8 +36,10 @@ def spectral_edge(name: str, reading: Reading, depth: int, scale: float = 1.0) -
     With M(z) = E[λ / (z − λ)], a product of free factors has M⁻¹(m) = (1 + m)/m × Π m M_i⁻¹(m)/(1 + m). That
     factor is gain × (1 + m) for Gaussian weights and the gain for orthogonal ones. The edge is the least M⁻¹.
     """
-    weights, m = normal_grid()[1].numpy(), np.geomspace(1e-3, 1e4, 300)
-    squared, edges = (1 + m) / m, []
+    weights = normal_grid()[1].numpy()
+    m = np.geomspace(1e-3, 1e4, 300)
+    squared = (1 + m) / m
+    edges = []
     for values in squared_slopes(name, reading, depth, scale).numpy():
         z = values.max() * (1 + np.geomspace(1e4, 1e-7, 150))
         moments = (values / (z[:, None] - values)) @ weights
@@ -61,13 +66,13 @@ def kernel(x: Tensor, name: str, reading: Reading, depth: int) -> Tensor:
     By Mehler's formula, E[φ(u) φ(v)] is a power series in the correlation of u and v, whose coefficients are
     products of φ's Hermite coefficients.
     """
-    phi, (z, weights), gram = Activation(name, reading.standardise), normal_grid(), x @ x.T / x.shape[1]
+    phi = Activation(name, reading.standardise)
+    z, weights = normal_grid()
+    gram = x @ x.T / x.shape[1]
     for _ in range(depth):
         length = gram.diagonal().sqrt()
-        correlation, values = (
-            (gram / length.outer(length)).nan_to_num(0).clamp(-1, 1),
-            phi(reading.gain**0.5 * length.outer(z)),
-        )
+        correlation = (gram / length.outer(length)).nan_to_num(0).clamp(-1, 1)
+        values = phi(reading.gain**0.5 * length.outer(z))
         coefficients = values @ _hermite()
         # The power that the series leaves out goes into one more term, which makes the diagonal exact.
         rest = (values**2 @ weights - coefficients.square().sum(1)).clamp(min=0).sqrt()

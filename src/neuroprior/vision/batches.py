@@ -36,10 +36,12 @@ def shift_and_flip(images: Tensor, flip: bool, rng: np.random.Generator) -> Tens
 
 def random_box(width: int, height: int, rng: np.random.Generator) -> tuple[int, int, int, int]:
     """A crop of 8% to 100% of the area with an aspect ratio from 3/4 to 4/3, cut down to fit."""
-    area, ratio = width * height * rng.uniform(0.08, 1), (4 / 3) ** rng.uniform(-1, 1)
-    w, h = min(width, math.ceil(math.sqrt(area * ratio))), min(height, math.ceil(math.sqrt(area / ratio)))
-    left, top = int(rng.integers(width - w + 1)), int(rng.integers(height - h + 1))
-    return left, top, left + w, top + h
+    area = width * height * rng.uniform(0.08, 1)
+    ratio = (4 / 3) ** rng.uniform(-1, 1)
+    across = min(width, math.ceil(math.sqrt(area * ratio)))
+    down = min(height, math.ceil(math.sqrt(area / ratio)))
+    left, top = int(rng.integers(width - across + 1)), int(rng.integers(height - down + 1))
+    return left, top, left + across, top + down
 
 
 @dataclass(frozen=True)

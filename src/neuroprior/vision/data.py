@@ -6,21 +6,18 @@ therefore depend on the pictures and their class names, and not on where or how 
 
 import hashlib
 from dataclasses import dataclass
-from http.client import HTTPException
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 import torch
-from sklearn.datasets import load_digits
 from torch import Tensor
-from torchvision.datasets import CIFAR10, CIFAR100
 from tqdm import tqdm
 
 from neuroprior.errors import UserError
 from neuroprior.images import open_rgb
 from neuroprior.vision.batches import Images, InMemory, Streamed
-from neuroprior.vision.folders import centre_square, list_splits
+from neuroprior.vision.folders import centre_square
 from neuroprior.vision.settings import TrainSettings
 
 LARGEST_IN_MEMORY = 64
@@ -43,74 +40,29 @@ class Data:
     description: dict[str, Any]
 
 
-def _from_array(pixels: np.ndarray, names: list[str]) -> list[_Item]:
-    """Items from uint8 of shape (n, H, W, 3)."""
-    tensors = torch.from_numpy(pixels).permute(0, 3, 1, 2)
-    digests = (hashlib.sha256(image.tobytes()).digest() for image in pixels)
-    return list(map(_Item, digests, names, tensors))
-
-
-def _digits() -> dict[str, list[_Item]]:
-    digits = load_digits()
-    pixels = (digits.images * 255 / 16).round().astype(np.uint8)[..., None].repeat(3, axis=-1)
-    return {"train": _from_array(pixels, [str(label) for label in digits.target])}
-
-
-def _cifar(name: str, data_dir: str) -> dict[str, list[_Item]]:
-    kind = CIFAR10 if name == "cifar10" else CIFAR100
-    root = Path(data_dir or Path(torch.hub.get_dir()) / "datasets").absolute()
-    root = root.parent if root.name == kind.base_folder else root
-    try:
-        parts = {
-            split: kind(root, train=split == "train", download=not data_dir) for split in ("train", "test")
-        }
-    except (OSError, RuntimeError, EOFError, HTTPException) as error:
-        advice = f"a folder that holds {kind.base_folder}/, or train/ and test/ with class folders"
-        if data_dir:
-            raise UserError(f"{data_dir} has no whole copy of {name}; data_dir must be {advice}") from None
-        raise UserError(
-            f"could not download {name} ({error}). Try again, or set data_dir to {advice}"
-        ) from None
-    return {
-        split: _from_array(part.data, [part.classes[i] for i in part.targets])
-        for split, part in parts.items()
-    }
-
-
-def _folder(root: Path, size: int) -> dict[str, list[_Item]]:
-    """Decodes every file once, so that a damaged one is named now and not hours into a run."""
-    splits: dict[str, list[_Item]] = {}
-    for split, listing in list_splits(root).items():
-        splits[split] = []
-        for path, name in tqdm(listing, f"reading {split} images", unit="image", delay=2, mininterval=2):
-            image = open_rgb(path)
-            content = centre_square(image, size) if size <= LARGEST_IN_MEMORY else path
-            splits[split].append(_Item(hashlib.sha256(image.tobytes()).digest(), name, content))
-    return splits
-
-
-def _read(settings: TrainSettings) -> tuple[str, dict[str, list[_Item]]]:
-    if settings.dataset == "digits":
-        return "scikit-learn", _digits()
-    root = Path(settings.data_dir or settings.dataset)
-    if settings.dataset in ("cifar10", "cifar100") and not (settings.data_dir and (root / "train").is_dir()):
-        return "local archive" if settings.data_dir else "torchvision", _cifar(
-            settings.dataset, settings.data_dir
+def _read(picture: Path | np.ndarray, name: str, size: int) -> _Item:
+    """Decodes a file even if it will be streamed, so that a damaged one is named now and not hours into a run."""
+    if isinstance(picture, np.ndarray):
+        return _Item(
+            hashlib.sha256(picture.tobytes()).digest(), name, torch.from_numpy(picture).permute(2, 0, 1)
         )
-    return "class folders", _folder(root, settings.size)
+    image = open_rgb(picture)
+    content = centre_square(image, size) if size <= LARGEST_IN_MEMORY else picture
+    return _Item(hashlib.sha256(image.tobytes()).digest(), name, content)
 
 
 def _hold_out(items: list[_Item], seed: int) -> tuple[list[_Item], list[_Item]]:
     """Split 80:20 within each class. Copies of one picture stay together, and each class keeps one."""
-    rng, by_class, held = np.random.default_rng(seed), dict[str, list[bytes]](), set()
+    by_class: dict[str, list[bytes]] = {}
     for digest, name in {item.digest: item.name for item in items}.items():
         by_class.setdefault(name, []).append(digest)
+    rng = np.random.default_rng(seed)
+    held = set()
     for digests in by_class.values():
         count = min(len(digests) - 1, max(1, round(len(digests) / 5)))
         held |= {digests[i] for i in rng.permutation(len(digests))[:count]}
-    return [item for item in items if item.digest not in held], [
-        item for item in items if item.digest in held
-    ]
+    kept = [item for item in items if item.digest not in held]
+    return kept, [item for item in items if item.digest in held]
 
 
 def _images(items: list[_Item], classes: list[str], size: int, device: torch.device) -> Images:
@@ -124,7 +76,11 @@ def _images(items: list[_Item], classes: list[str], size: int, device: torch.dev
 
 def load_data(settings: TrainSettings, device: torch.device) -> Data:
     """Read and split a data set. The test set is the same for every seed; the validation set follows it."""
-    source, splits = _read(settings)
+    source, listings = settings.source.read(settings.data_dir or settings.paths().get("dataset", ""))
+    splits = {}
+    for split, listing in listings.items():
+        progress = tqdm(listing, f"reading {split} images", unit="image", delay=2, mininterval=2)
+        splits[split] = [_read(picture, name, settings.size) for picture, name in progress]
     fingerprint = hashlib.sha256()
     for split, items in sorted(splits.items()):
         items.sort(key=lambda item: item[:2])
@@ -143,10 +99,5 @@ def load_data(settings: TrainSettings, device: torch.device) -> Data:
     if not all(counts.values()):
         raise UserError(f"too few different images to split ({counts}); give each class at least three")
     train, val, test = (_images(splits[split], classes, settings.size, device) for split in counts)
-    return Data(
-        train,
-        val,
-        test,
-        classes,
-        {"source": source, "fingerprint": fingerprint.hexdigest(), "images": counts},
-    )
+    description = {"source": source, "fingerprint": fingerprint.hexdigest(), "images": counts}
+    return Data(train, val, test, classes, description)

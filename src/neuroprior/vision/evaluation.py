@@ -1,22 +1,26 @@
-"""Scoring a trained model, on clean images and under the noise of Figure 6."""
+"""The evaluations of a trained model: on clean images, and under the noise of Figure 6."""
 
+from collections.abc import Callable, Iterable
 from itertools import product
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from sklearn.metrics import precision_recall_fscore_support
 from torch import Tensor, nn
+from torch.nn.functional import cross_entropy
 from tqdm import tqdm
 
+from neuroprior.devices import autocast
 from neuroprior.vision.batches import Images, in_order
+from neuroprior.vision.settings import NOISE_IMAGES, TrainSettings
 
 NOISE_SDS = (0.1, 0.2, 0.3)
 NOISE_FRACTIONS = tuple(tenths / 10 for tenths in range(1, 11))
 
 
 @torch.no_grad()
-def predict(model: nn.Module, images: Images, batch_size: int) -> Tensor:
+def logits_of(model: nn.Module, images: Images, batch_size: int) -> Tensor:
     """Logits in evaluation mode, in float32: (images, classes)."""
     model.eval()
     return torch.cat([model(batch).float() for batch, _ in images.batches(in_order(len(images), batch_size))])
@@ -27,13 +31,21 @@ def metrics(labels: np.ndarray, predictions: np.ndarray) -> dict[str, float]:
     precision, recall, f1, _ = precision_recall_fscore_support(
         labels, predictions, labels=np.unique(labels), average="macro", zero_division=0
     )
-    accuracy = np.mean(labels == predictions)
-    return {
-        "accuracy": float(accuracy),
-        "precision": float(precision),
-        "recall": float(recall),
-        "macro_f1": float(f1),
+    scores = {
+        "accuracy": np.mean(labels == predictions),
+        "precision": precision,
+        "recall": recall,
+        "macro_f1": f1,
     }
+    return {name: float(score) for name, score in scores.items()}
+
+
+def clean(model: nn.Module, test: Images, settings: TrainSettings) -> dict[str, Any]:
+    """Scores on the test images as they are, with each one's label and prediction."""
+    logits = logits_of(model, test, settings.batch_size)
+    labels, predictions = test.labels.cpu().numpy(), logits.argmax(1).cpu().numpy()
+    scores = metrics(labels, predictions) | {"loss": cross_entropy(logits, test.labels).item()}
+    return scores | {"labels": labels.tolist(), "predictions": predictions.tolist()}
 
 
 def add_noise(images: Tensor, normal: Tensor, uniform: Tensor, sd: float, fraction: float) -> Tensor:
@@ -41,28 +53,48 @@ def add_noise(images: Tensor, normal: Tensor, uniform: Tensor, sd: float, fracti
     return (images + sd * normal * (uniform < fraction)).clamp(0, 1)
 
 
-@torch.no_grad()
-def noise_sweep(model: nn.Module, test: Images, count: int, batch_size: int) -> list[dict[str, Any]]:
+def noise_sweep(model: nn.Module, test: Images, settings: TrainSettings) -> list[dict[str, Any]]:
     """Scores on a fixed sample of the test set: clean, then at each noise level.
 
     An image's noise follows from its place in the sample, so every model, seed and device meets the same.
     `correct` is one bit per image, in hexadecimal, for paired tests.
     """
-    model.eval()
+    count = settings.noise_images or NOISE_IMAGES
     sample = test.subset(np.sort(np.random.default_rng(0).permutation(len(test))[:count]))
     levels = [(0.0, 0.0), *product(NOISE_SDS, NOISE_FRACTIONS)]
-    order, found = in_order(len(sample), batch_size), []
+    order = in_order(len(sample), settings.batch_size)
+    found = []
     progress = tqdm(order, "noise sweep", unit="batch", delay=2, mininterval=2)
     for indices, (images, _) in zip(progress, sample.batches(order), strict=True):
-        rngs, shape = [np.random.default_rng([6, index]) for index in indices], tuple(images.shape[1:])
+        rngs = [np.random.default_rng([6, index]) for index in indices]
+        shape = tuple(images.shape[1:])
         normal = torch.as_tensor(np.array([rng.standard_normal(shape) for rng in rngs])).to(images)
         uniform = torch.as_tensor(np.array([rng.random((1, *shape[1:])) for rng in rngs])).to(images)
-        found.append(
-            torch.stack([model(add_noise(images, normal, uniform, *level)).argmax(1) for level in levels])
-        )
+        noisy = (add_noise(images, normal, uniform, *level) for level in levels)
+        found.append(torch.stack([model(batch).argmax(1) for batch in noisy]))
     labels = sample.labels.cpu().numpy()
     return [
         {"sd": sd, "fraction": fraction, "images": len(labels), **metrics(labels, predictions)}
         | {"correct": np.packbits(predictions == labels).tobytes().hex()}
         for (sd, fraction), predictions in zip(levels, torch.cat(found, dim=1).cpu().numpy(), strict=True)
     ]
+
+
+class Evaluation(NamedTuple):
+    """A measurement of a model on test images, and the field of the record that keeps it."""
+
+    field: str
+    measure: Callable[[nn.Module, Images, TrainSettings], Any]
+
+
+EVALUATIONS = {"clean": Evaluation("test", clean), "noise": Evaluation("noise", noise_sweep)}
+
+
+def run_evaluations(
+    names: Iterable[str], model: nn.Module, test: Images, settings: TrainSettings, precision: str
+) -> dict[str, Any]:
+    """Each evaluation's result by its field, measured in evaluation mode and without gradients."""
+    with torch.no_grad(), autocast(test.labels.device, precision):
+        return {
+            EVALUATIONS[name].field: EVALUATIONS[name].measure(model.eval(), test, settings) for name in names
+        }

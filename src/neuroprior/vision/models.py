@@ -1,29 +1,34 @@
 """The paper's networks and our controls. Every model takes RGB images in [0, 1] and returns logits."""
 
 from collections import OrderedDict
-from typing import Literal, get_args
+from collections.abc import Mapping
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
-from torchvision.models import resnet18
 
 from neuroprior.corf import PushPullCORF
-from neuroprior.corf.layer import to_grey
+from neuroprior.fronts import FRONTS, Pixels
+from neuroprior.vision.backbones import BACKBONES
 from neuroprior.vision.convolution import SparingConv
 
-ModelName = Literal["resnet18", "two_tower", "corf4", "corf6", "pixel_two_tower", "grey_two_tower"]
-MODELS: tuple[str, ...] = get_args(ModelName)
+
+class Architecture(NamedTuple):
+    """The front end feeds a shallow tower of `depth` convolutions, or the backbone if there is no such tower."""
+
+    front: str
+    depth: int
+    backbone: str | None
 
 
-class Pixels(nn.Module):
-    """Centres pixels on zero, in colour or in the grey that CORF sees. The same for every data set."""
-
-    def __init__(self, grey: bool = False) -> None:
-        super().__init__()
-        self.grey = grey
-
-    def forward(self, images: Tensor) -> Tensor:
-        return ((to_grey(images) if self.grey else images) - 0.5) / 0.25
+MODELS = {
+    "resnet18": Architecture("pixels", 0, "resnet18"),
+    "two_tower": Architecture("corf", 4, "resnet18"),
+    "corf4": Architecture("corf", 4, None),
+    "corf6": Architecture("corf", 6, None),
+    "pixel_two_tower": Architecture("pixels", 4, "resnet18"),
+    "grey_two_tower": Architecture("grey", 4, "resnet18"),
+}
 
 
 class _SparingPool(nn.AdaptiveAvgPool2d):
@@ -43,7 +48,8 @@ class Classifier(nn.Module):
 
     def __init__(self, head: nn.Module, **towers: nn.Module) -> None:
         super().__init__()
-        self.towers, self.head = nn.ModuleDict(towers), head
+        self.towers = nn.ModuleDict(towers)
+        self.head = head
 
     def forward(self, images: Tensor) -> Tensor:
         return self.head(torch.cat([tower(images) for tower in self.towers.values()], dim=1))
@@ -53,10 +59,25 @@ class Classifier(nn.Module):
         """The CORF layer, if the model has one."""
         return next((module for module in self.modules() if isinstance(module, PushPullCORF)), None)
 
+    def parameter_groups(self, config: Mapping[str, Any]) -> list[dict[str, Any]]:
+        """For the optimiser. σ and k have their own group, which can be exempt from weight decay."""
+        scales = list(self.corf.parameters()) if self.corf else []
+        weights = [weight for weight in self.parameters() if not any(weight is scale for scale in scales)]
+        return [
+            {"params": weights},
+            {"params": scales} | ({} if config["decay_corf"] else {"weight_decay": 0}),
+        ]
 
-def _shallow_tower(front: nn.Module, channels: int, depth: int, grid: int) -> nn.Sequential:
+    def log(self) -> dict[str, Any]:
+        """What the history keeps of the model after each epoch."""
+        layer = self.corf
+        return {"sigma": layer and layer.sigma.tolist(), "k": layer and layer.k.item()}
+
+
+def _shallow_tower(front: Any, depth: int, grid: int) -> nn.Sequential:
     """Section IV-A. Gives 512 × grid² features."""
     layers = OrderedDict(front=front)
+    channels = front.out_channels
     for i, filters in enumerate((64, 128, 256, 512, 512, 512)[:depth]):
         size = 3 if i else 7
         layers[f"block{i + 1}"] = nn.Sequential(
@@ -71,15 +92,9 @@ def _shallow_tower(front: nn.Module, channels: int, depth: int, grid: int) -> nn
     return nn.Sequential(OrderedDict(**layers, pool=_SparingPool(grid), flatten=nn.Flatten()))
 
 
-def _resnet_tower() -> nn.Sequential:
-    """Section IV-B. Gives 512 features."""
-    resnet = resnet18()
-    resnet.fc = nn.Identity()
-    # Changing the class keeps torchvision's weights and their names.
-    for conv in resnet.modules():
-        if isinstance(conv, nn.Conv2d):
-            conv.__class__ = SparingConv
-    return nn.Sequential(OrderedDict(front=Pixels(), resnet=resnet))
+def _deep_tower(front: Any, backbone: str) -> tuple[nn.Sequential, int]:
+    layers, features = BACKBONES[backbone](front.out_channels)
+    return nn.Sequential(OrderedDict(front=front, **layers)), features
 
 
 def _head(features: int, num_classes: int) -> nn.Sequential:
@@ -89,21 +104,44 @@ def _head(features: int, num_classes: int) -> nn.Sequential:
     )
 
 
+def _assemble(front: nn.Module, depth: int, backbone: str | None, num_classes: int) -> Classifier:
+    if backbone is None:
+        shallow = _shallow_tower(front, depth, grid=1)
+        return Classifier(_head(512, num_classes), shallow=shallow)
+    # Built first, so that a seed starts the deep tower from the same weights in every model.
+    deep, features = _deep_tower(Pixels() if depth else front, backbone)
+    if not depth:
+        return Classifier(nn.Linear(features, num_classes), deep=deep)
+    shallow = _shallow_tower(front, depth, grid=3)
+    return Classifier(_head(512 * 3**2 + features, num_classes), shallow=shallow, deep=deep)
+
+
 def build_model(name: str, num_classes: int = 10, *, corf: PushPullCORF | None = None) -> Classifier:
     """One of `MODELS`, untrained. `corf` replaces the default layer in the models that have one."""
     if name not in MODELS:
         raise ValueError(f"unknown model {name!r}; the models are {', '.join(MODELS)}")
-    if name == "resnet18":
-        return Classifier(deep=_resnet_tower(), head=nn.Linear(512, num_classes))
-    # Built first, so that a seed starts the ResNet tower from the same weights in every model.
-    deep = {"deep": _resnet_tower()} if name.endswith("two_tower") else {}
-    front: nn.Module
-    if name in ("pixel_two_tower", "grey_two_tower"):
-        grey = name == "grey_two_tower"
-        front, channels = Pixels(grey), 1 if grey else 3
-    else:
-        front = corf or PushPullCORF()
-        channels = len(front.sigma)
-    grid = 3 if deep else 1
-    shallow = _shallow_tower(front, channels, depth=6 if name == "corf6" else 4, grid=grid)
-    return Classifier(_head(512 * (grid**2 + len(deep)), num_classes), shallow=shallow, **deep)
+    front, depth, backbone = MODELS[name]
+    return _assemble(
+        corf if corf and front == "corf" else FRONTS[front].build(), depth, backbone, num_classes
+    )
+
+
+def architecture_of(config: Mapping[str, Any]) -> Architecture:
+    """A run's model, with the front end and backbone that it chose."""
+    front, depth, backbone = MODELS[config["model"]]
+    return Architecture(config["front"] or front, depth, config["backbone"] or backbone)
+
+
+def idle_settings(config: Mapping[str, Any]) -> set[str]:
+    """The settings that have no effect on this run, as they belong to other front ends."""
+    of_any_front = {name for front in FRONTS.values() for name in front.settings}
+    return of_any_front - set(FRONTS[architecture_of(config).front].settings)
+
+
+def model_from_config(config: Mapping[str, Any], num_classes: int) -> Classifier:
+    """The untrained model that a run's `config` describes. Its seed sets the weights."""
+    front, depth, backbone = architecture_of(config)
+    options = {name: config[name] for name in FRONTS[front].settings}
+    with torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(config["seed"])
+        return _assemble(FRONTS[front].build(**options), depth, backbone, num_classes)

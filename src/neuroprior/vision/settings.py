@@ -1,16 +1,35 @@
 """The parameters of a training run."""
 
+from collections.abc import Collection
 from pathlib import Path
-from typing import Any, Literal, Self
+from types import MappingProxyType
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import AfterValidator, Field, field_validator, model_validator
 
-from neuroprior.corf import PushPullCORF
 from neuroprior.devices import Device
 from neuroprior.evidence.parameters import Folder, Parameters, Seed
-from neuroprior.vision.models import Classifier, ModelName, build_model
+from neuroprior.fronts import FRONTS
+from neuroprior.vision.backbones import BACKBONES
+from neuroprior.vision.datasets import DATASETS, OWN_FOLDER, DataSet
+from neuroprior.vision.models import MODELS
 
-DATASETS = ("digits", "cifar10", "cifar100", "imagenet100")
+NOISE_IMAGES = 2000
+PAPER_RECIPE = MappingProxyType(
+    {"batch_size": 128, "learning_rate": 0.2, "momentum": 0.9, "weight_decay": 5e-4, "patience": 200}
+    | {"warmup_epochs": 1, "flip": True, "k": 1.8, "learn_k": True, "decay_corf": True}
+    | {"beta": 8.0, "floor": 1e-6, "max_first": False, "normalise": True}
+)
+"""Section V as the book reads it. Tables compare runs with this, whatever the defaults become."""
+
+
+def _one_of(table: Collection[str]) -> AfterValidator:
+    def check(name: str) -> str:
+        if name not in table:
+            raise ValueError(f"must be one of {', '.join(map(repr, table))}")
+        return name
+
+    return AfterValidator(check)
 
 
 class TrainSettings(Parameters):
@@ -18,11 +37,14 @@ class TrainSettings(Parameters):
 
     dataset: str = "digits"
     data_dir: Folder = ""
-    model: ModelName = "two_tower"
+    model: Annotated[str, _one_of(MODELS)] = "two_tower"
     epochs: int = Field(default=12, ge=1)
     seed: Seed = 0
     device: Device = "auto"
     out: str = ""
+
+    front: Annotated[str, _one_of(FRONTS)] | None = None
+    backbone: Annotated[str, _one_of(BACKBONES)] | None = None
 
     image_size: int | None = Field(default=None, ge=8, le=1024)
     flip: bool | None = None
@@ -33,7 +55,7 @@ class TrainSettings(Parameters):
     warmup_epochs: int = Field(default=1, ge=0)
     patience: int = Field(default=200, ge=1)
     precision: Literal["auto", "float32", "bfloat16"] = "auto"
-    noise_images: int = Field(default=2000, ge=0)
+    noise_images: int = Field(default=NOISE_IMAGES, ge=0)
 
     k: float = Field(default=1.8, ge=0)
     learn_k: bool = True
@@ -53,38 +75,45 @@ class TrainSettings(Parameters):
         return str(Path(dataset).expanduser().resolve())
 
     @model_validator(mode="after")
-    def _data_dir_fits(self) -> Self:
-        if self.dataset == "imagenet100" and not self.data_dir:
+    def _consistent(self) -> Self:
+        if self.source.data_dir == "required" and not self.data_dir:
             raise ValueError(
-                "dataset 'imagenet100' has no download: set data_dir to the folder that holds it"
+                f"dataset {self.dataset!r} has no download: set data_dir to the folder that holds it"
             )
-        if self.data_dir and self.dataset not in DATASETS[1:]:
+        if self.data_dir and self.source.data_dir == "refused":
             raise ValueError(
-                f"data_dir is a copy of {', '.join(DATASETS[1:])}; name your own folder as dataset"
+                "data_dir is a copy of a data set that has to be fetched; name your own folder as dataset"
             )
+        if self.backbone and not MODELS[self.model].backbone:
+            raise ValueError(f"model {self.model!r} has no backbone to choose")
         return self
+
+    @property
+    def source(self) -> DataSet:
+        """The data set's entry. An own folder is an absolute path, so it cannot be taken for a name."""
+        return DATASETS.get(self.dataset, OWN_FOLDER)
 
     @property
     def size(self) -> int:
         """The side of the images that the model sees."""
-        return self.image_size or (224 if self.dataset == "imagenet100" else 32)
+        return self.image_size or self.source.image_size
 
     @property
     def flips(self) -> bool:
-        """Whether to mirror training images. Unless told, digits are not: mirrored, they are no digits."""
-        return self.dataset != "digits" if self.flip is None else self.flip
+        """Whether to mirror training images."""
+        return self.source.flip if self.flip is None else self.flip
+
+    def paths(self) -> dict[str, str]:
+        """The settings that say where the data is."""
+        return {"dataset": self.dataset} if self.source is OWN_FOLDER else super().paths()
 
     def config(self) -> dict[str, Any]:
         """The parameters as a record stores them: defaults resolved, and a folder known by its name alone."""
-        return super().config() | {
-            "dataset": Path(self.dataset).name,
-            "image_size": self.size,
-            "flip": self.flips,
+        resolved = {"dataset": Path(self.dataset).name, "image_size": self.size, "flip": self.flips}
+        # Naming the model's own part makes no other model.
+        usual = {
+            part: None
+            for part in ("front", "backbone")
+            if getattr(self, part) == getattr(MODELS[self.model], part)
         }
-
-
-def model_from_config(config: dict[str, Any], num_classes: int) -> Classifier:
-    """The untrained model that a run's `config` describes."""
-    corf = PushPullCORF(**{name: config[name] for name in ("k", "beta", "floor", "max_first", "normalise")})
-    corf.k.requires_grad_(config["learn_k"])
-    return build_model(config["model"], num_classes, corf=corf)
+        return super().config() | resolved | usual

@@ -1,0 +1,1 @@
+"""What only the chapters need: published values, claims, tables, recorded experiments and benchmarks."""

@@ -1,0 +1,1 @@
+"""The chapters on the CORF model: stimuli, the cell as a neuron, and the contour benchmark."""

@@ -1,0 +1,130 @@
+"""The model as one neuron: its response at the centre of a stimulus, and a physiologist's measurements of it."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+from scipy import ndimage
+from torch import Tensor
+
+from neuroprior.corf import geometry
+from neuroprior.corf.plan import blur_taps
+from neuroprior.studies.corf import detectors, stimuli
+
+Neuron = Callable[[Tensor], float]
+"""The response to a square stimulus of odd size, centred on the receptive field."""
+SIZE = 151  # holds the largest receptive field
+ANGLES = np.arange(-90, 91, 2.5)
+FREQUENCIES = np.geomspace(0.01, 0.4, 80)
+
+
+@dataclass(frozen=True)
+class CorfNeuron:
+    """A vertical push-pull cell with no floor, as published. `widened` applies equation 6 to the push cell."""
+
+    sigma: float
+    k: float = 0.0
+    beta: float = 8.0
+    widened: float = 0.0
+
+    def push_and_pull(self, stimulus: Tensor) -> tuple[float, float]:
+        """Equation 5 for both cells."""
+        push = geometry.widen(_configured(self.sigma), self.widened)
+        cells = (push, geometry.pull_cell(push, self.beta))
+        radius = geometry.lgn_radius(self.sigma)
+        narrow, wide = (
+            ndimage.gaussian_filter(stimulus.numpy(), sd, radius=radius)
+            for sd in (self.sigma / 2, self.sigma)
+        )
+        # Rounding noise, raised to a small power, would pass for a response.
+        lgn = np.round(narrow - wide, 12)
+        centre = len(stimulus) // 2
+
+        def pooled(unit: geometry.SubUnit) -> float:
+            y, x = np.add(unit.offset(), centre)
+            radius = unit.blur_radius
+            patch = np.maximum(
+                unit.polarity * lgn[y - radius : y + radius + 1, x - radius : x + radius + 1], 0
+            )
+            return blur_taps(radius) @ patch @ blur_taps(radius)
+
+        means = [
+            np.prod([pooled(u) for u in cell] ** geometry.weights(cell, geometry.outermost(*cells)))
+            for cell in cells
+        ]
+        return float(means[0]), float(means[1])
+
+    def __call__(self, stimulus: Tensor) -> float:
+        push, pull = self.push_and_pull(stimulus)
+        return max(0.0, push - self.k * pull)
+
+
+_configured = cache(geometry.push_cell)
+
+
+def gabor_neuron(frequency: float) -> Neuron:
+    """A rectified linear cell with a Gabor field of this carrier frequency."""
+    kernel = detectors.gabor_kernel(0.4 / frequency)
+
+    def respond(stimulus: Tensor) -> float:
+        centre = len(stimulus) // 2
+        radius = len(kernel) // 2
+        return max(
+            0.0,
+            float(
+                np.sum(
+                    kernel
+                    * stimulus.numpy()[
+                        centre - radius : centre + radius + 1, centre - radius : centre + radius + 1
+                    ]
+                )
+            ),
+        )
+
+    return respond
+
+
+def orientation_tuning(neuron: Neuron, contrast: float = 1, angles: Iterable[float] = ANGLES) -> np.ndarray:
+    """Responses to an edge turned by each angle."""
+    return np.array([neuron(stimuli.edge(SIZE, angle, contrast)) for angle in angles])
+
+
+def frequency_tuning(neuron: Neuron, contrast: float = 1) -> np.ndarray:
+    """Responses to a vertical grating at each of `FREQUENCIES`."""
+    return np.array(
+        [neuron(stimuli.grating(SIZE, frequency, contrast=contrast)) for frequency in FREQUENCIES]
+    )
+
+
+def bandwidth(tuning: np.ndarray) -> float:
+    """Full width at half height, in degrees, of a curve over `ANGLES`. NaN for a silent cell."""
+    fine = np.interp(np.arange(-90, 90, 0.01), ANGLES, tuning)
+    return float(np.sum(fine >= tuning.max() / 2) * 0.01) if tuning.max() > 0 else np.nan
+
+
+def preferred_frequency(tuning: np.ndarray) -> float:
+    """The peak of a curve over `FREQUENCIES`, in cycles per pixel. NaN for a silent cell."""
+    return float(FREQUENCIES[tuning.argmax()]) if tuning.max() > 0 else np.nan
+
+
+def masking(neuron: Neuron, frequency: float, mask_contrasts: Iterable[float]) -> np.ndarray:
+    """Responses to a vertical grating of contrast 0.25 under a horizontal one, averaged over the mask's phase."""
+    test = stimuli.grating(SIZE, frequency, contrast=0.25)
+    phases = np.arange(8) / 8
+    masks = (
+        [stimuli.grating(SIZE, frequency, 90, contrast, phase) - 0.5 for phase in phases]
+        for contrast in mask_contrasts
+    )
+    return np.array([np.mean([neuron(test + mask) for mask in row]) for row in masks])
+
+
+def signal_to_noise(
+    method: str, sigma: float, k: float, beta: float, sd: float, rng: np.random.Generator
+) -> float:
+    """On a noisy disc, the mean response along its rim over that far from it, in decibels."""
+    disc = stimuli.disc(129, radius=36)
+    response, _ = detectors.response(method, stimuli.noisy(disc, sd, rng).numpy(), sigma, k, beta)
+    distance = np.abs(np.hypot(*np.mgrid[-64:65, -64:65]) - 36)
+    signal, noise = (max(response[region].mean(), 1e-9) for region in (distance < 1, distance > 4 * sigma))
+    return float(20 * np.log10(signal / noise))

@@ -1,0 +1,45 @@
+"""All the benchmarks, as one recorded run."""
+
+from typing import Any
+
+from pydantic import Field
+from tqdm import tqdm
+
+from neuroprior.devices import Device, resolve_device
+from neuroprior.evidence.parameters import Recorded
+from neuroprior.evidence.records import Record
+from neuroprior.studies.performance import layer, others
+from neuroprior.studies.recording import Remember, recorded
+
+
+class PerformanceSettings(Recorded):
+    """`device` is where the layer and the training step are timed. The rest always uses the CPU."""
+
+    device: Device = "cpu"
+    repeats: int = Field(default=5, ge=1)
+
+
+def _study(settings: PerformanceSettings, remember: Remember) -> dict[str, Any]:
+    device = resolve_device(settings.device)
+    repeats = settings.repeats
+    steps: dict[str, tuple] = {
+        "rivals": (layer.against_rivals, device, repeats),
+        "scaling": (layer.scaling, device, repeats),
+        "threads": (layer.threading, repeats),
+        "floor": (layer.arithmetic_floor, repeats),
+        "step": (layer.training_step, device, repeats),
+        "memory": (layer.memory,),
+        "contours": (layer.contours_command,),
+        "qdn": (others.qdn_iteration, repeats),
+        "fits": (others.default_fits,),
+        "jacobians": (others.jacobians,),
+        "probe": (others.probe_resnet,),
+    }
+    return {name: remember(name, *step) for name, step in tqdm(steps.items(), unit="benchmark")}
+
+
+def records_of(settings: PerformanceSettings) -> list[Record]:
+    """The stored timings, or new ones. Another device is another experiment here, so it always measures."""
+    if resolve_device(settings.device).type != "cpu":
+        settings = settings.model_copy(update={"rerun": True})
+    return recorded("performance", _study, settings)[1]

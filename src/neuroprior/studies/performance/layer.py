@@ -1,0 +1,143 @@
+"""Benchmarks of the CORF layer, and of the training step and the command that use it."""
+
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import numpy as np
+import torch
+from PIL import Image
+from skimage import data
+from torch import Tensor, nn
+from torchvision.models import resnet18
+
+from neuroprior.corf import PushPullCORF, geometry
+from neuroprior.devices import autocast, choose_precision
+from neuroprior.studies.corf import stimuli
+from neuroprior.studies.performance.timing import Work, in_new_process, race, threads
+from neuroprior.vision import build_model
+
+SHAPES = ((8, 32), (32, 32), (128, 32), (512, 32), (16, 64), (16, 128), (16, 224), (1, 512))
+"""Batch and side."""
+
+
+def crops(batch: int, side: int) -> Tensor:
+    """Quarters of real photographs, scaled to `side`, so that they are about as busy as CIFAR's images."""
+    rng = np.random.default_rng(0)
+    photos = [stimuli.photograph(name, 512)[None, None] for name in stimuli.PHOTOGRAPHS]
+    large = [
+        nn.functional.interpolate(photo, 2 * side, mode="bilinear", antialias=True)[0] for photo in photos
+    ]
+    corners = rng.integers(side + 1, size=(batch, 2))
+    pieces = [large[i % len(large)][:, y : y + side, x : x + side] for i, (y, x) in enumerate(corners)]
+    return torch.stack(pieces).repeat(1, 3, 1, 1)
+
+
+def _training(model: nn.Module, images: Tensor) -> Work:
+    model.to(images.device)
+
+    def work() -> None:
+        model.zero_grad()
+        model(images).sum().backward()
+
+    return work
+
+
+def against_rivals(device: torch.device, repeats: int) -> dict[str, Any]:
+    """Forward and backward at batch 128 and 32 px, in float32. Slow paths run a part of the batch, scaled up."""
+    images = crops(128, 32).to(device)
+    noise = torch.rand(128, 3, 32, 32, device=device)
+    kernel = PushPullCORF(path="fused" if device.type == "cpu" else "triton")
+    quick: dict[str, Work] = {
+        "ResNet-18": _training(resnet18(), images),
+        "kernel": _training(kernel, images),
+        "kernel, on noise": _training(kernel, noise),
+        "kernel, inference": torch.no_grad()(partial(kernel, images)),
+    }
+    gabor = nn.Conv2d(1, len(kernel.sigma) * len(geometry.ORIENTATIONS), 25, padding=12, bias=False)
+    slow = {
+        "Gabor bank": (gabor, images[:, :1]),
+        "portable": (PushPullCORF(path="portable"), images),
+        "reference": (PushPullCORF(path="reference"), images[:4]),
+    }
+    times = race(quick, 4 * repeats)
+    for name, (model, part) in slow.items():
+        times[name] = [t * len(images) / len(part) for t in race({name: _training(model, part)}, 1)[name]]
+    return times
+
+
+def scaling(device: torch.device, repeats: int) -> list[dict[str, Any]]:
+    """The kernel's training time at each of `SHAPES`."""
+    layer = PushPullCORF(path="fused" if device.type == "cpu" else "triton")
+    times = race({str(shape): _training(layer, crops(*shape).to(device)) for shape in SHAPES}, repeats)
+    return [{"batch": batch, "side": side, "seconds": times[str((batch, side))]} for batch, side in SHAPES]
+
+
+def threading(repeats: int) -> dict[str, list[float]]:
+    """The CPU kernel on one thread and on two."""
+    work = _training(PushPullCORF(), crops(128, 32))
+    return race({str(count): threads(count)(work) for count in (1, 2)}, 4 * repeats)
+
+
+def arithmetic_floor(repeats: int) -> dict[str, float]:
+    """Multiply-adds per pixel of the separable algorithm, and the rate of a large float32 matrix product."""
+    layer = PushPullCORF()
+    filters = 0
+    pools = 0
+    cells = 0
+    for sigma, plan in zip(layer.initial_sigmas, layer.plans, strict=True):
+        # Two Gaussians: 2 per tap across and 3 per tap down, with derivatives. Pools: 4 planes in 2 passes.
+        filters += 2 * (2 + 3) * (2 * geometry.lgn_radius(sigma) + 1)
+        pools += 4 * 2 * sum(2 * radius + 1 for radius in plan.blur_radii)
+        cells += plan.weight.size * (len(geometry.ORIENTATIONS) + 1)
+    matrix = torch.rand(1536, 1536)
+    fastest = min(race({"product": lambda: matrix @ matrix}, repeats)["product"])
+    return {"lgn": filters, "pools": pools, "cells": cells, "per_second": len(matrix) ** 3 / fastest}
+
+
+def training_step(device: torch.device, repeats: int) -> dict[str, Any]:
+    """A `two_tower` step as the trainer takes it, and its parts on their own."""
+    layout = torch.channels_last
+    model = build_model("two_tower").to(device, memory_format=layout)  # type: ignore[call-overload]
+    images = crops(128, 32).to(device, memory_format=layout)
+    precision = choose_precision("auto", device)
+    optimiser = torch.optim.SGD(model.parameters(), 1e-9, 0.9, weight_decay=5e-4, fused=True)
+
+    def passes(part: nn.Module) -> None:
+        part.zero_grad()
+        with autocast(device, precision):
+            total = part(images).float().sum()
+        total.backward()
+
+    parts = {
+        "CORF layer": model.corf,
+        "shallow tower with CORF": model.towers.shallow,
+        "ResNet tower": model.towers.deep,
+        "whole network": model,
+    }
+    times = race(
+        {name: partial(passes, part) for name, part in parts.items()} | {"optimiser": optimiser.step}, repeats
+    )
+    return {"precision": precision, "seconds": times}
+
+
+def memory() -> list[dict[str, Any]]:
+    """A new process that trains the layer for one step on the CPU."""
+    code = (
+        "import torch, neuroprior.corf as c; c.PushPullCORF()(torch.rand({0}, 3, {1}, {1})).sum().backward()"
+    )
+    shapes = [(1, 32), (128, 32), (128, 64), (128, 128), (16, 224), (64, 224), (128, 224)]
+    return [
+        {"batch": batch, "side": side} | in_new_process(code.format(batch, side)) for batch, side in shapes
+    ]
+
+
+def contours_command() -> dict[str, float]:
+    """`neuroprior contours` on a 12-megapixel JPEG, tiled from a photograph so that it has detail throughout."""
+    with TemporaryDirectory() as folder:
+        Image.fromarray(np.tile(data.astronaut(), (6, 8, 1))[:3000, :4000]).save(
+            photo := Path(folder) / "a.jpg"
+        )
+        code = "import sys; from neuroprior.cli import main; sys.exit(main())"
+        return in_new_process(code, "contours", str(photo), "-o", str(photo.with_suffix(".png")))

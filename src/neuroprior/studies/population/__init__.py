@@ -1,0 +1,1 @@
+"""The chapters on the population network: their experiments, and the verdicts."""

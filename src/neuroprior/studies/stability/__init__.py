@@ -1,0 +1,1 @@
+"""The chapters on bounded activations: their measurements, and the verdicts."""

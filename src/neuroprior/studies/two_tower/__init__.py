@@ -1,0 +1,1 @@
+"""The chapters on the two-tower network: published scores, our runs beside them, and the verdicts."""

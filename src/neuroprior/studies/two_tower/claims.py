@@ -1,0 +1,219 @@
+"""The claims of sections V-D and VI, judged on whatever training records there are."""
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from neuroprior.evidence.claims import Claim, Finding, Within
+from neuroprior.evidence.estimates import Estimate
+from neuroprior.studies.two_tower import published
+from neuroprior.studies.two_tower.published import TITLES
+from neuroprior.studies.two_tower.results import (
+    Group,
+    Results,
+    accuracy_gain,
+    over_seeds_and_images,
+    shared_seeds,
+)
+from neuroprior.vision.models import build_model
+from neuroprior.vision.trainer import rate_factor
+
+_POST_HOC = "(added after seeing the curves)"
+
+
+def _basis(*groups: Group) -> str:
+    seeds = len(shared_seeds(*groups))
+    few = ("no seed in common, and so no interval.", "one seed, which gives no interval.")
+    return f"{groups[0].epochs} epochs, " + (f"{seeds} seeds." if seeds > 1 else few[seeds])
+
+
+def _converged(claim: Claim, groups: list[Group], measure: Callable[[Group], Estimate], spec: str) -> Finding:
+    """Judge a claim about the end of the paper's schedule, which a shorter one cannot refute."""
+    if not groups:
+        return claim.not_run()
+    short = (
+        "A shorter schedule cannot refute a converged value." if groups[0].epochs < published.EPOCHS else ""
+    )
+    return claim.judge(measure(groups[0]), spec, too_small=short, note=_basis(*groups))
+
+
+def _compared(claim: Claim, groups: list[Group], measure: Callable[[Group, Group], Estimate]) -> Finding:
+    """Judge a comparison in percentage points, at the longest budget that both models have."""
+    if not groups:
+        return claim.not_run()
+    return claim.judge(measure(*groups) * 100, "+.1f", note=f"A finding at this budget: {_basis(*groups)}")
+
+
+def _by_seed(measure: Callable[[dict], float]) -> Callable[[Group, Group], Estimate]:
+    """The difference in a measure of one record, paired by seed."""
+
+    def difference(first: Group, second: Group) -> Estimate:
+        if seeds := shared_seeds(first, second):
+            return Estimate.mean_of(
+                [measure(first.runs[seed]) - measure(second.runs[seed]) for seed in seeds]
+            )
+        means = [np.mean([measure(run) for run in group.runs.values()]) for group in (first, second)]
+        return Estimate.mean_of([means[0] - means[1]])
+
+    return difference
+
+
+def parameter_counts() -> dict[str, int]:
+    """Trainable parameters of the towers and models that the paper counts, with 100 classes."""
+    model = build_model("two_tower", 100)
+    parts = model.towers["shallow"], model.towers["deep"], model, build_model("corf6", 100)
+    return {
+        name: sum(p.numel() for p in part.parameters())
+        for name, part in zip(published.PARAMETERS, parts, strict=True)
+    }
+
+
+def size_findings() -> Iterator[Finding]:
+    """Parameter counts, to the last digit printed."""
+    for name, count in parameter_counts().items():
+        millions, digit = published.PARAMETERS[name]
+        statement = f"Parameters of {name}, millions"
+        rule = Within.near(millions, digit / 2)
+        claim = Claim(
+            f"size-{name.lower().replace(' ', '-')}", "corf", "Section V-D", statement, str(millions), rule
+        )
+        note = "Pooling and heads were chosen to fit these counts."
+        yield claim.judge(Estimate.exact(count / 1e6), ".3f", note=note)
+
+
+def table_findings(results: Results) -> Iterator[Finding]:
+    """Each accuracy of Tables I and II: ours must reach the published mean less its spread."""
+    for (dataset, model), ((mean, spread), *_) in published.SCORES.items():
+        place = "Table II" if model.startswith("corf") else "Table I"
+        statement = f"Accuracy of {model} on {TITLES[dataset]}, %"
+        rule = Within(mean - spread)
+        claim = Claim(f"accuracy-{dataset}-{model}", "corf", place, statement, f"{mean} ± {spread}", rule)
+        groups = results.longest(dataset, model)
+        yield _converged(claim, groups, lambda group: over_seeds_and_images(group.correct()) * 100, ".1f")
+
+
+def _over_epochs(run: dict, column: str) -> float:
+    return float(np.mean([row[column] for row in run["history"]]))
+
+
+def _speed_findings(results: Results) -> Iterator[Finding]:
+    """The paper does not define "optimizes faster", so both curves are judged."""
+    groups = results.longest("cifar10", "two_tower", "resnet18")
+    statement = "two_tower optimises faster: lead in validation accuracy over all epochs on CIFAR-10, points"
+    claim = Claim("optimises-faster", "corf", "Section VI", statement, "faster", Within(0))
+    yield _compared(claim, groups, _by_seed(lambda run: _over_epochs(run, "val_accuracy")))
+    statement = (
+        f"two_tower optimises faster: lead in training loss on CIFAR-10, hundredths of a nat {_POST_HOC}"
+    )
+    claim = Claim("optimises-faster-loss", "corf", "Section VI", statement, "faster", Within(0))
+    yield _compared(claim, groups, _by_seed(lambda run: -_over_epochs(run, "train_loss")))
+
+
+def comparison_findings(results: Results) -> Iterator[Finding]:
+    """The gains over ResNet-18, the effects of dropping or deepening a tower, and the controls."""
+    measures = {0: accuracy_gain, 3: _by_seed(lambda run: run["test"]["macro_f1"])}
+    for dataset, title in TITLES.items():
+        for column, measure in measures.items():
+            key, metric = list(published.METRICS.items())[column]
+            ours, our_spread = published.SCORES[dataset, "two_tower"][column]
+            base, base_spread = published.SCORES[dataset, "resnet18"][column]
+            statement = f"{metric}: two_tower gains over resnet18 on {title}, points"
+            rule = Within(round(ours - base - math.hypot(our_spread, base_spread), 1))
+            claim = Claim(f"gain-{key}-{dataset}", "corf", "Table I", statement, f"+{ours - base}", rule)
+            yield _compared(claim, results.longest(dataset, "two_tower", "resnet18"), measure)
+        statement = f"Dropping the ResNet tower costs accuracy on {title}, points"
+        claim = Claim(
+            f"drop-resnet-{dataset}", "corf", "Section V-D", statement, "a significant loss", Within(0)
+        )
+        yield _compared(claim, results.longest(dataset, "two_tower", "corf4"), accuracy_gain)
+        said = "almost the same" if dataset == "cifar10" else "a significant gain"
+        rule = Within(-3, 3) if dataset == "cifar10" else Within(0)
+        statement = f"corf6 against corf4 on {title}, points"
+        claim = Claim(f"depth-{dataset}", "corf", "Section V-D", statement, said, rule)
+        yield _compared(claim, results.longest(dataset, "corf6", "corf4"), accuracy_gain)
+    for control in ("pixel", "grey"):
+        statement = f"The CORF layer is what helps: two_tower over {control}_two_tower on CIFAR-10, points"
+        claim = Claim(
+            f"control-{control}", "corf", "Section VI", statement, "credited, not tested", Within(0)
+        )
+        yield _compared(claim, results.longest("cifar10", "two_tower", f"{control}_two_tower"), accuracy_gain)
+    yield from _speed_findings(results)
+    claim = Claim(
+        "any-deep-network", "corf", "Section VI", "Any other deep network would gain too", "expected"
+    )
+    yield claim.not_run("The library pairs the CORF tower with ResNet-18 only.")
+
+
+def decay_alone(config: dict, steps_per_epoch: int) -> np.ndarray:
+    """The share of its initial value that a parameter with no gradient keeps, at the start and after each epoch."""
+    kept = [1.0]
+    velocity = 0.0
+    warmup = config["warmup_epochs"] * steps_per_epoch
+    total = config["epochs"] * steps_per_epoch
+    for step in range(total):
+        velocity = config["momentum"] * velocity + config["weight_decay"] * config["decay_corf"] * kept[-1]
+        kept.append(kept[-1] - config["learning_rate"] * rate_factor(step, warmup, total) * velocity)
+    return np.array(kept[::steps_per_epoch])
+
+
+def kept(group: Group, name: str) -> np.ndarray:
+    """σ or k of each seed's kept model."""
+    return np.array([run["history"][run["best_epoch"] - 1][name] for run in group.runs.values()])
+
+
+def near_decay(group: Group) -> np.ndarray:
+    """Which scales of the kept model are within 10% of what decay alone leaves: (seeds in order, scales)."""
+    near = []
+    for _, run in sorted(group.runs.items()):
+        best = run["best_epoch"]
+        decayed = np.array(run["initial_sigma"]) * decay_alone(run["config"], run["steps_per_epoch"])[best]
+        near.append(abs(run["history"][best - 1]["sigma"] / decayed - 1) < 0.1)
+    return np.array(near)
+
+
+def learned_findings(results: Results) -> Iterator[Finding]:
+    """Whether σ is learned, and where σ and k end up. The paper gives no spread, so we allow a fifth either way."""
+    statement = f"Scales of two_tower on CIFAR-10 that end over 10% from decay alone, % {_POST_HOC}"
+    claim = Claim("scales-learned", "corf", "Section VI", statement, "optimised", Within(50))
+    if groups := results.longest("cifar10", "two_tower"):
+        moved = Estimate.mean_of(100 * (~near_decay(groups[0])).mean(1))
+        moved = replace(moved, high=min(moved.high, 100))
+        yield claim.judge(moved, ".0f", note=f"A finding at this budget: {_basis(*groups)}")
+    else:
+        yield claim.not_run()
+    for (dataset, model), (low, high, k) in published.LEARNED.items():
+        groups = results.longest(dataset, model)
+        where = f"{model} on {TITLES[dataset]}"
+        statement = f"Largest learned σ of {where}, pixels"
+        rule = Within.near(high, high / 5)
+        claim = Claim(
+            f"sigma-{dataset}-{model}", "corf", "Section V-D", statement, f"{high} (smallest {low})", rule
+        )
+        yield _converged(claim, groups, lambda group: Estimate.mean_of(kept(group, "sigma").max(1)), ".2f")
+        rule = Within.near(k, k / 5)
+        claim = Claim(f"k-{dataset}-{model}", "corf", "Section V-D", f"Learned k of {where}", str(k), rule)
+        yield _converged(claim, groups, lambda group: Estimate.mean_of(kept(group, "k")), ".2f")
+
+
+def retained(run: dict, metric: str = "accuracy") -> float:
+    """The share of its clean score that a model keeps, averaged over the noise levels."""
+    clean, *noisy = (row[metric] for row in run["noise"])
+    return float(np.mean(noisy) / clean)
+
+
+def noise_findings(results: Results) -> Iterator[Finding]:
+    """Figure 6 on its own data set, and the general statement of section VI on CIFAR."""
+    swept = results.with_noise()
+    for dataset, title in TITLES.items():
+        place = "Figure 6" if dataset == "imagenet100" else "Section VI"
+        groups = swept.longest(dataset, "two_tower", "resnet18")
+        for prefix, metric, name in (("noise", "accuracy", "accuracy"), ("noise-f1", "macro_f1", "macro-F1")):
+            statement = f"two_tower keeps more of its {name} under noise than resnet18 on {title}, points"
+            claim = Claim(f"{prefix}-{dataset}", "corf", place, statement, "more resilient", Within(0))
+            yield _compared(claim, groups, _by_seed(partial(retained, metric=metric)))
+    statement = f"two_tower keeps more of its accuracy under noise than grey_two_tower on CIFAR-10, points {_POST_HOC}"
+    claim = Claim("noise-control-grey", "corf", "Section VI", statement, "credited, not tested", Within(0))
+    yield _compared(claim, swept.longest("cifar10", "two_tower", "grey_two_tower"), _by_seed(retained))
