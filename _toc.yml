@@ -40,6 +40,8 @@ parts:
       - file: manual/layer
       - file: manual/contours
       - file: manual/training
+      - file: manual/pictures
+      - file: manual/runs
       - file: manual/population
       - file: manual/probe
       - file: manual/sweeps

@@ -4,8 +4,10 @@ channels: [conda-forge, nodefaults]
 dependencies:
   - python=3.12
   - filelock>=3.13
+  - imagecodecs>=2024.6
   - ipykernel>=6.29
   - jinja2>=3.1
+  - joblib>=1.4
   - jupyter-book>=1.0.4.post1,<2
   - jupyterlab>=4
   - jupytext>=1.16
@@ -14,6 +16,8 @@ dependencies:
   - numpy>=2
   - papermill>=2.6
   - pillow>=10.3
+  - pillow-heif>=0.18
+  - psutil>=5.9
   - py-cpuinfo>=9
   - pydantic>=2.7
   - python-rapidjson>=1.16
@@ -23,6 +27,8 @@ dependencies:
   - scipy>=1.13
   - submitit>=1.5
   - tabulate>=0.9
+  - tifffile>=2024.7
+  - timm>=1.0.12
   - torchvision>=0.21
   - tqdm>=4.66
   - pip

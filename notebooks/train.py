@@ -2,34 +2,39 @@
 # (train)=
 # # Train a network
 #
-# This notebook trains one model on one data set with the recipe of section V of {cite:t}`singh2023`, and writes the record that the other chapters read. Every training run in this book is this notebook with other parameters:
+# This notebook trains one model on one data set, shows how well it did and where it failed, and writes the record that the other chapters read. Every training run in this book is this notebook with other parameters:
 #
 # ```shell
 # neuroprior run train -p dataset cifar10 -p model two_tower -p seed 1
 # ```
 #
-# By default it trains on scikit-learn's handwritten digits, which need no download. {ref}`training` describes the parameters, and how to use your own images.
+# The data sets of {cite:t}`singh2023` get the recipe of that paper's section V. Any other gets a schedule that suits its size. By default the notebook trains on scikit-learn's handwritten digits, which need no download. {ref}`training` describes the parameters, and how to use your own pictures and your own network.
 
 # %% tags=["parameters"]
-dataset = "digits"  # digits, cifar10, cifar100, imagenet100, or a folder of class folders
-data_dir = ""  # a local copy of cifar10, cifar100 or imagenet100
-model = "two_tower"  # resnet18, two_tower, corf4, corf6, pixel_two_tower or grey_two_tower
-epochs = 12
+dataset = "digits"  # a folder of class folders, or digits, cifar10, cifar100, imagenet100, imagenette or tiny_imagenet
+data_dir = ""  # a local copy of a named data set
+model = "two_tower"  # resnet18, two_tower, corf4, corf6, pixel_two_tower, grey_two_tower or single
+epochs = None  # here and below, None takes a value that suits the data and the model
 seed = 0
 device = "auto"  # CUDA when there is one
 out = ""  # the run folder; by default one under runs/
-front = None  # pixels, grey or corf; by default the model's own
-backbone = None  # by default resnet18
-image_size = None  # 32, or 224 for imagenet100
-flip = None  # mirror training images; by default all but digits
-batch_size = 128
-learning_rate = 0.2
+front = None  # pixels, grey or corf
+backbone = None  # resnet18, resnet18_cifar, small or any timm name
+pretrained = False  # start the backbone from its published weights
+train_images = None  # train on a class-balanced subset of this many
+image_size = None
+flip = None  # mirror training images
+batch_size = None
+learning_rate = None
 momentum = 0.9
 weight_decay = 5e-4
-warmup_epochs = 1
+optimiser = None  # sgd or adamw; a learning_rate given alone is SGD's
+warmup_epochs = None
+recalibrate = None  # measure batch normalisation's statistics afresh after each epoch
 patience = 200  # stop after this many epochs without a lower validation loss
 precision = "auto"  # bfloat16 where the hardware has it, else float32
 noise_images = 2000  # test images in the noise sweep; 0 skips it
+sigmas = None  # initial scales of the CORF layer
 k = 1.8  # initial strength of the pull
 learn_k = True
 decay_corf = True  # weight decay on sigma and k too
@@ -46,7 +51,7 @@ settings = TrainSettings.from_notebook(globals())
 # %% [markdown]
 # ## Training
 #
-# A fifth of the training images is held out, and the weights with the lowest loss on them are kept. The test set is used once, at the end. A checkpoint is written after every epoch: if the run is interrupted, the same command continues it.
+# A fifth of the training images is held out, and the weights with the lowest loss on them are kept. The test set has no say in that choice. A checkpoint is written after every epoch: if the run is interrupted, the same command continues it.
 
 # %%
 from neuroprior.vision import train
@@ -56,21 +61,21 @@ record = train(settings)
 # %% tags=["hide-input"]
 import numpy as np
 
-from neuroprior.evidence import page, style
+from neuroprior.evidence import outcomes, page, runs, style
 from neuroprior.studies.two_tower.published import METRICS
+from neuroprior.vision import figures, predictions
+from neuroprior.vision.groups import Group
 
 config, history, test = record["config"], record["history"], record["test"]
-counts = record["provenance"]["data"]["images"]
-outcomes = {
-    "ok": f"The weights of epoch {record['best_epoch']} were kept.",
-    "chance": "On the validation images it is not significantly better than chance, so no table will count this run.",
-    "diverged": "The loss diverged, so no table will count this run. Try a lower learning rate.",
-}
+data = record["provenance"]["data"]
 page.text(
     f"{config['model']}, with {record['parameter_count']:,} parameters, trained for {len(history)} epochs on "
-    f"{counts['train']:,} images of {config['dataset']} in {sum(row['seconds'] for row in history):,.0f} s. "
-    + outcomes[record["status"]]
+    f"{data['images']['train']:,} images of {config['dataset']}, by {config['optimiser']} in batches of {config['batch_size']} at a peak "
+    f"rate of {config['learning_rate']:g}. That took {sum(row['seconds'] for row in history):,.0f} s. "
+    + (outcomes.problem(record) or f"The weights of epoch {record['best_epoch']} were kept.")
 )
+for note in data.get("notes", ()):
+    page.text(f"Note: {note}.")
 
 fig, (loss, accuracy) = style.panels(1, 2)
 column = {name: [row[name] for row in history] for name in (history[0] if history else ())}
@@ -82,21 +87,26 @@ accuracy.set(xlabel="epoch", ylabel="accuracy (%)")
 style.shared_legend(fig)
 page.figure(
     fig,
-    "Learning curves. While the learning rate is high, batch normalisation's running statistics lag behind the weights, so validation can trail training by far.",
+    "Learning curves. Training images are shifted at random, and scored while the weights are still moving, so validation can be ahead.",
     alt="Loss and accuracy against epoch, on the training and the validation images.",
 )
 
 # %% [markdown]
 # ## The test set
 #
-# Precision, recall and F1 are computed for each class and then averaged.
+# *Chance* is the accuracy of always naming the commonest class. A class's *recall* is the share of its images that are found, its *precision* is the share of its predictions that are right, and *F1* is their harmonic mean. The table averages each over the classes.
 
 # %% tags=["hide-input"]
 if test:
-    scores = {title: f"{100 * test[name]:.1f}" for name, title in METRICS.items()}
-    page.table([scores], f"Percent, on {counts['test']:,} test images.")
-    labels, predictions = np.array(test["labels"]), np.array(test["predictions"])
-    recall = {label: np.mean(predictions[labels == label] == label) for label in np.unique(labels)}
+    page.text(outcomes.accuracy_line(test))
+    page.figure(
+        figures.confusion(test, record["classes"]),
+        "The confusion matrix. Each row is a true class, and whatever lies off the diagonal is a mistake.",
+        alt="A grid of true against predicted classes, shaded by the share of test images.",
+    )
+    page.table([{title: f"{100 * test[name]:.1f}" for name, title in METRICS.items()}], "Percent.")
+    labels, answers = np.array(test["labels"]), np.array(test["predictions"])
+    recall = {label: np.mean(answers[labels == label] == label) for label in np.unique(labels)}
     hardest = [
         {
             "Class": record["classes"][label],
@@ -108,8 +118,40 @@ if test:
     page.table(hardest, "The classes with the lowest recall.")
 
 # %% [markdown]
+# ## The worst mistakes
+#
+# A mistake that the model is sure of often points to a wrong label, or to a picture unlike the rest. The file `test_predictions.csv` in the run folder has the answer for every test picture.
+
+# %% tags=["hide-input"]
+worst = runs.find_folder("train", settings, data) / predictions.MISTAKES
+if worst.exists():
+    page.figure(
+        worst.read_bytes(),
+        "As the model sees them. Above each picture is its true class, then the model's answer and probability.",
+        alt="Wrongly labelled test pictures, with the most confident mistake first.",
+    )
+elif test and test["accuracy"] == 1:
+    page.text("The model made no mistake on the test images.")
+
+# %% [markdown]
+# ## Under noise
+#
+# The model never saw noise in training. Here Gaussian noise is added to a growing share of each test image's pixels, as in {ref}`the chapter on noise <two-tower-noise>`. Pixels run from 0 to 1, and *sd* is the noise's standard deviation.
+
+# %% tags=["hide-input"]
+if record["noise"]:
+    page.figure(
+        figures.noise({config["model"]: Group.all_in([record])[0]}),
+        outcomes.noise_line(record["noise"]),
+        alt="Accuracy against the share of noisy pixels, at three strengths of noise.",
+    )
+else:
+    page.text("This run has no noise sweep. `neuroprior evaluate RUN --on noise` adds one.")
+
+# %% [markdown]
 # ## What to try
 #
-# - Set `model` to `pixel_two_tower`. It is the same network without the CORF layer.
+# - Set `model` to `pixel_two_tower`. It is the same network without the CORF layer. `neuroprior compare runs` then gives the difference, with its interval.
+# - Set `dataset` to a folder of your own, `model` to `resnet18` and `pretrained` to `True`.
 # - Set `k` to 0 and `learn_k` to `False` to take the pull away.
 # - Give the run folder to `neuroprior build --results`, and the run appears in {ref}`the tables <two-tower-results>`.

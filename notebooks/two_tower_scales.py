@@ -25,7 +25,7 @@ settings = WithResults.from_notebook(globals())
 
 # %%
 from neuroprior.studies.two_tower.claims import decay_alone
-from neuroprior.vision.settings import PAPER_RECIPE
+from neuroprior.vision.schedule import PAPER_RECIPE
 
 paper = PAPER_RECIPE | {"epochs": 2000, "warmup_epochs": 0}
 left = decay_alone(paper, steps_per_epoch=40_000 // paper["batch_size"])

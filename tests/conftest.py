@@ -13,6 +13,11 @@ def _seeded():
     torch.manual_seed(0)
 
 
+@pytest.fixture(autouse=True)
+def _own_cache(tmp_path_factory, monkeypatch):
+    monkeypatch.setenv("TORCH_HOME", str(tmp_path_factory.mktemp("torch")))
+
+
 @pytest.fixture
 def image_folder(tmp_path):
     """Makes class folders of noisy pictures, whose brightness tells their class."""

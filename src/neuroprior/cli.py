@@ -8,9 +8,57 @@ from neuroprior.errors import UserError
 
 
 def _run(args: argparse.Namespace) -> None:
+    from neuroprior.evidence.records import RECORD, read_record
     from neuroprior.publishing.execution import run
 
-    print(f"Finished: {run(args.notebook, dict(args.parameters), args.out)}")
+    folder = run(args.notebook, dict(args.parameters), args.out)
+    record = read_record(folder / RECORD) if (folder / RECORD).exists() else {}
+    if record.get("notebook") != "train":
+        print(f"Finished: {folder}")
+        return
+    from neuroprior.evidence.outcomes import accuracy_line, problem
+
+    print(f"{'Failed' if problem(record) else 'Finished'}: {folder}", flush=True)
+    if record["test"]:
+        print(accuracy_line(record["test"]), flush=True)
+    if problem(record):
+        raise UserError(problem(record))
+
+
+def _evaluate(args: argparse.Namespace) -> None:
+    from neuroprior.evidence.outcomes import accuracy_line, noise_line
+    from neuroprior.vision import evaluate
+
+    names = [name.strip() for name in args.on.split(",")]
+    results = evaluate(args.run, args.data, names)
+    if "clean" in names:
+        print(accuracy_line(results["test"]))
+    if "noise" in names:
+        print(noise_line(results["noise"]))
+    print(f"The results are in {args.run}")
+
+
+def _predict(args: argparse.Namespace) -> None:
+    if args.out and (args.out.suffix.lower() != ".csv" or not args.out.parent.is_dir()):
+        raise UserError(f"cannot write {args.out}: the output must be a .csv file in an existing folder")
+    from neuroprior.vision import predict, predictions
+
+    rows = predict(args.run, args.pictures)
+    if args.out:
+        predictions.write_csv(rows, args.out)
+        print(f"The labels of {len(rows):,} pictures are in {args.out}")
+    else:
+        print(predictions.as_csv(rows).replace("\r\n", "\n"), end="")
+
+
+def _compare(args: argparse.Namespace) -> None:
+    from neuroprior.vision import compare
+
+    comparison = compare(args.folder)
+    print(comparison)
+    if args.out:
+        comparison.save(args.out)
+        print(f"The page is at {args.out}")
 
 
 def _build(args: argparse.Namespace) -> None:
@@ -34,7 +82,7 @@ def _contours(args: argparse.Namespace) -> None:
 
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
-        prog="neuroprior", description="Build the book, or rerun its experiments."
+        prog="neuroprior", description="Build the book, rerun its experiments, or try your own."
     )
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
 
@@ -58,6 +106,27 @@ def _parser() -> argparse.ArgumentParser:
     )
     run.add_argument("--out", type=Path, metavar="DIR", help="the run folder (default: one under runs/)")
     run.set_defaults(command=_run)
+
+    evaluate = commands.add_parser("evaluate", help="score a trained run, and add the results to its record")
+    evaluate.add_argument("run", type=Path, metavar="RUN", help="a run folder")
+    evaluate.add_argument(
+        "--data", type=Path, metavar="FOLDER", help="class folders to score (default: its test set)"
+    )
+    evaluate.add_argument("--on", default="clean", metavar="NAMES", help="clean, noise, or both with a comma")
+    evaluate.set_defaults(command=_evaluate)
+
+    predict = commands.add_parser("predict", help="label pictures with a trained run")
+    predict.add_argument("run", type=Path, metavar="RUN", help="a run folder")
+    predict.add_argument("pictures", type=Path, nargs="+", metavar="PICTURE_OR_FOLDER")
+    predict.add_argument("-o", "--out", type=Path, metavar="LABELS.csv", help="default: the terminal")
+    predict.set_defaults(command=_predict)
+
+    compare = commands.add_parser("compare", help="compare the training runs under a folder")
+    compare.add_argument("folder", type=Path, metavar="FOLDER")
+    compare.add_argument(
+        "-o", "--out", type=Path, metavar="REPORT.html", help="also write a page with figures"
+    )
+    compare.set_defaults(command=_compare)
 
     sweep = commands.add_parser("sweep", help="run a grid of runs, here or on Slurm")
     sweep.add_argument("file", type=Path, metavar="FILE.yml")

@@ -14,6 +14,8 @@ from neuroprior.errors import UserError
 @contextmanager
 def replacing(path: Path) -> Iterator[BinaryIO]:
     """A binary file that takes the place of `path` only once it is whole and on disk."""
+    if path.is_dir() or not path.parent.is_dir():
+        raise UserError(f"cannot write {path}: it must be a file in an existing folder")
     partial = path.with_name(f".{path.name}.partial")
     try:
         with partial.open("wb") as file:

@@ -1,55 +1,166 @@
-"""Opening pictures as people have them."""
+"""Opening pictures as people have them. Worker processes import this module, so it does without PyTorch."""
 
+import hashlib
 import warnings
+from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
+from typing import IO, Self
 
+import imagecodecs
 import numpy as np
-from PIL import Image, ImageOps
+import pillow_heif
+import tifffile
+from PIL import ExifTags, Image, ImageOps
 
 from neuroprior.errors import UserError
 
+pillow_heif.register_heif_opener()
+
 MAX_PIXELS = 64_000_000
+# Pillow knows these by name, but needs another program to draw them.
+_NOT_DRAWN = {"BUFR", "EPS", "GRIB", "HDF5", "IPTC", "MPEG", "WMF"}
+SUFFIXES = {s for s, kind in Image.registered_extensions().items() if kind in Image.OPEN.keys() - _NOT_DRAWN}
+SUFFIXES |= {".mpo"}
+# Their further frames are previews, depth maps or layers of the one picture.
+_ONE_PICTURE = {"MPO", "HEIF", "PSD", "TIFF"}
 
 
-def open_image(path: Path | str) -> Image.Image:
-    """The picture as a viewer shows it: upright, and on white where it is transparent.
+@dataclass(frozen=True)
+class Picture:
+    """One 8-bit RGB image or, for a picture of more than 8 bits, a float image for grey or for each colour.
 
-    The mode is "RGB", or "F" with values from 0 to 255 for grey images of more than 8 bits.
+    Either way, black is 0 and white is 255.
     """
-    too_large = UserError(
-        f"{path} has more than the limit of {MAX_PIXELS // 10**6} megapixels; scale it down"
-    )
-    try:
-        quiet = warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning)
-        # Given a path, Pillow maps a plain TIFF into memory, and scrambles it if it is rotated.
-        with quiet, Path(path).open("rb") as file:
-            stored = Image.open(file)
-            if stored.width * stored.height > MAX_PIXELS:
-                raise too_large
-            image = ImageOps.exif_transpose(stored)
-    except UserError:
-        raise
-    except Image.DecompressionBombError:
-        raise too_large from None
-    except (OSError, SyntaxError, ValueError) as error:
-        reason = getattr(error, "strerror", None) or "it is damaged, or not an image"
-        raise UserError(f"cannot read {path}: {reason}") from None
-    if image.mode.startswith("I") or image.mode == "F":
-        white = 1 if image.mode == "F" else 65535
-        values = np.asarray(image, dtype=np.float32)
-        if not 0 <= values.min() <= values.max() <= white:
-            raise UserError(
-                f"{path} has values outside 0 to {white}, so its white is unknown; save it as 16-bit"
-            )
-        return Image.fromarray(values / np.float32(white / 255))
+
+    planes: tuple[Image.Image, ...]
+
+    @property
+    def is_deep(self) -> bool:
+        """Whether it has levels that 8 bits cannot hold."""
+        return self.planes[0].mode == "F"
+
+    def map(self, change: Callable[[Image.Image], Image.Image]) -> Self:
+        """The picture after a change of geometry."""
+        return type(self)(tuple(map(change, self.planes)))
+
+    def array(self) -> np.ndarray:
+        """Shape (H, W, 3), in uint8 or float32."""
+        if not self.is_deep:
+            return np.array(self.planes[0])
+        return np.dstack([np.asarray(plane) for plane in self.planes * (3 // len(self.planes))])
+
+    def digest(self) -> bytes:
+        """A hash of the pixels, whatever the file's format."""
+        return hashlib.sha256(b"".join(plane.tobytes() for plane in self.planes)).digest()
+
+    def centre_square(self, size: int) -> np.ndarray:
+        """The largest central square, resized to (size, size, 3)."""
+        return self.map(lambda plane: ImageOps.fit(plane, (size, size), Image.Resampling.BILINEAR)).array()
+
+
+def _check_size(width: int, height: int, pages: int) -> None:
+    if width * height > MAX_PIXELS:
+        raise Image.DecompressionBombError
+    if pages > 1:
+        raise UserError(f"it holds {pages} pages or frames; save the one that you want as its own file")
+
+
+def _from_samples(samples: np.ndarray, white: float, inverted: bool = False) -> Picture:
+    """From (H, W) or (H, W, channels) of grey or RGB, with opacity last if there are two or four."""
+    if not 0 <= samples.min() <= samples.max() <= white:
+        raise UserError(f"it has values outside 0 to {white}, so its white is unknown; save it as 16-bit")
+    values = np.atleast_3d(samples).astype(np.float32) / np.float32(white / 255)
+    if inverted:
+        values[..., 0] = 255 - values[..., 0]
+    if values.shape[2] in (2, 4):
+        values = 255 - (255 - values[..., :-1]) * (values[..., -1:] / 255)
+    if np.abs(values - values.round()).max() < 1e-4:  # an 8-bit picture in a deeper file
+        return Picture((Image.fromarray(values.round().astype(np.uint8).repeat(3 // values.shape[2], 2)),))
+    return Picture(tuple(Image.fromarray(plane.copy()) for plane in np.moveaxis(values, 2, 0)))
+
+
+def _read_deep_tiff(file: IO[bytes]) -> tuple[Picture, object] | None:
+    """Pillow would keep only the top 8 bits of a colour, and would not invert a negative. None for 8 bits."""
+    with tifffile.TiffFile(file) as tiff:
+        page = tiff.pages.first
+        _check_size(page.imagewidth, page.imagelength, sum(not p.aspage().is_reduced for p in tiff.pages))
+        if page.bitspersample == 8 and page.photometric == 1 and page.samplesperpixel > 2:
+            raise UserError("its channels are neither grey nor RGB; save it as one of those")
+        if np.max(page.bitspersample) <= 8 or page.photometric not in (0, 1, 2):  # negative, grey, RGB
+            return None
+        if page.samplesperpixel > (4 if page.photometric == 2 else 2):
+            raise UserError("its channels are neither grey nor RGB; save it as one of those")
+        samples = np.moveaxis(page.asarray(), 0, -1) if page.axes[0] == "S" else page.asarray()
+        white = 1 if samples.dtype.kind == "f" else 2 ** min(page.bitspersample, 16) - 1
+        return _from_samples(samples, white, inverted=page.photometric == 0), page.tags.valueof("Orientation")
+
+
+def _read(file: IO[bytes]) -> tuple[Picture, object]:
+    """The picture as it is stored, and its EXIF orientation."""
+    start = file.read(25)
+    file.seek(0)
+    if start[:4] in (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+") and (deep := _read_deep_tiff(file)):
+        return deep
+    with warnings.catch_warnings(action="ignore"):  # of sizes that are refused below, and of odd EXIF tags
+        image = Image.open(file)
+        _check_size(*image.size, 1 if image.format in _ONE_PICTURE else getattr(image, "n_frames", 1))
+        image.load()
+        orientation = image.getexif().get(ExifTags.Base.Orientation)
+    if image.format == "PNG" and start[24] == 16:
+        file.seek(0)
+        return _from_samples(imagecodecs.png_decode(file.read()), 65535), orientation
+    if image.mode.startswith(("I", "F")):
+        return _from_samples(np.asarray(image), 1 if image.mode == "F" else 65535), orientation
     if image.has_transparency_data:
-        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
-    return image.convert("RGB")
+        on_white = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
+        return Picture((on_white.convert("RGB"),)), orientation
+    return Picture((image.convert("RGB"),)), orientation
 
 
-def open_rgb(path: Path | str) -> Image.Image:
-    """The picture in 8-bit RGB."""
-    image = open_image(path)
-    if image.mode == "F":
-        image = Image.fromarray(np.asarray(image).round().astype(np.uint8))
-    return image.convert("RGB")
+def open_picture(path: Path | str) -> Picture:
+    """The picture as a viewer shows it: upright, and on white where it is transparent."""
+    try:
+        # Given a path, Pillow maps a plain TIFF into memory, and scrambles it if it is rotated.
+        with Path(path).open("rb") as file:
+            picture, orientation = _read(file)
+    except Image.DecompressionBombError:
+        raise UserError(
+            f"{path} is over the limit of {MAX_PIXELS // 10**6} megapixels; scale it down"
+        ) from None
+    except Exception as error:  # each decoder raises its own kinds
+        reason = error if isinstance(error, UserError) else getattr(error, "strerror", None)
+        raise UserError(f"cannot read {path}: {reason or 'it is damaged, or not an image'}") from None
+    for plane in picture.planes if orientation in range(2, 9) else ():
+        # Pillow writes the other tags back after turning, and fails on any that is mistyped.
+        plane.info = {}
+        plane.getexif()[ExifTags.Base.Orientation] = orientation
+        ImageOps.exif_transpose(plane, in_place=True)
+    return picture
+
+
+def gain_for(peak: float) -> float:
+    """A camera of 8 to 14 bits fills only the bottom of a 16-bit file. This factor makes its largest count white.
+
+    `peak` is the brightest value seen, on the scale of `Picture`.
+    """
+    return next(
+        65535 / white for white in (255, 1023, 4095, 16383, 65535) if min(round(peak * 257), 65535) <= white
+    )
+
+
+@dataclass(frozen=True)
+class Survey:
+    """What a data set needs to know of one file."""
+
+    digest: bytes
+    peak: float
+    is_deep: bool
+    square: np.ndarray | None = None
+
+
+def survey(path: Path, size: int | None) -> Survey:
+    """Decode a file, and keep its central square if there is a `size`."""
+    picture = open_picture(path)
+    peak = float(max(np.asarray(plane).max() for plane in picture.planes))
+    return Survey(picture.digest(), peak, picture.is_deep, picture.centre_square(size) if size else None)

@@ -37,15 +37,42 @@ def test_a_notebook_has_the_librarys_parameters_and_defaults(source):
     assert settings.model_dump() == type(settings)().model_dump()
 
 
-def test_run_trains_into_its_folder_whatever_the_folder_is_called(image_folder, tmp_path):
+def test_run_trains_into_its_folder_whatever_the_folder_is_called(image_folder, tmp_path, capsys):
     out = tmp_path / 'my "run" {1} $x'
-    values = {"dataset": image_folder(), "model": "corf4", "epochs": 1, "image_size": 8, "learn_k": "false"}
+    values = {
+        "dataset": image_folder(),
+        "model": "resnet18",
+        "epochs": 3,
+        "image_size": 8,
+        "learn_k": "false",
+    }
     assert (
         main(["run", "train", *(str(w) for pair in values.items() for w in ("-p", *pair)), "--out", str(out)])
         == 0
     )
     assert json.loads((out / "record.json").read_text())["config"]["learn_k"] is False
     assert "image/png" in (out / "train.ipynb").read_text()
+    assert (
+        "Test accuracy 100.0% (95% interval 61.0% to 100.0%) on 6 images. Chance is 50.0%."
+        in capsys.readouterr().out
+    )
+
+
+def test_a_failed_run_says_what_to_try_and_exits_non_zero(image_folder, tmp_path, capsys):
+    arguments = [
+        "-p",
+        "dataset",
+        str(image_folder()),
+        "-p",
+        "model",
+        "resnet18",
+        "-p",
+        "learning_rate",
+        "1e12",
+    ]
+    assert main(["run", "train", *arguments, "--out", str(tmp_path / "run")]) == 1
+    assert "The loss diverged. Try a lower rate" in capsys.readouterr().err
+    assert (tmp_path / "run" / "train.ipynb").exists()
 
 
 def test_plain_papermill_stops_at_a_misspelt_name(tmp_path):
@@ -92,12 +119,12 @@ def test_a_kernels_own_log_shows_only_if_it_dies(tmp_path, write_notebook, capfd
 
 def test_run_and_papermill_lead_to_the_same_folder(image_folder, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    arguments = ["-p", "dataset", image_folder().name, "-p", "model", "corf4", "-p", "image_size", "8"]
+    arguments = ["-p", "dataset", image_folder().name, "-p", "model", "resnet18", "-p", "image_size", "8"]
     command = [sys.executable, "-m", "papermill", sources.NOTEBOOKS / "train.ipynb", "out.ipynb"]
-    subprocess.run([*command, *arguments, "-p", "epochs", "2"], check=True, capture_output=True)
+    subprocess.run([*command, *arguments, "-p", "epochs", "3"], check=True, capture_output=True)
     (folder,) = (tmp_path / "runs").iterdir()
     record = (folder / "record.json").read_bytes()
-    assert main(["run", "train", *arguments, "-p", "epochs", "2.0", "-p", "seed", "0"]) == 0
+    assert main(["run", "train", *arguments, "-p", "epochs", "3.0", "-p", "seed", "0"]) == 0
     assert list((tmp_path / "runs").iterdir()) == [folder]
     assert (folder / "record.json").read_bytes() == record
     assert (folder / "train.ipynb").exists()

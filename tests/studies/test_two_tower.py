@@ -5,8 +5,9 @@ import pytest
 
 from neuroprior.evidence.records import read_record, record_files
 from neuroprior.studies.two_tower import claims, tables
-from neuroprior.studies.two_tower.results import Results, over_seeds_and_images
+from neuroprior.studies.two_tower.results import Results
 from neuroprior.vision import TrainSettings, evaluation
+from neuroprior.vision.groups import over_seeds_and_images
 
 
 def made_up(model, accuracy, seed=0, status="ok", images=40_000, fingerprint="a", **settings):

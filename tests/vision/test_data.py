@@ -1,6 +1,10 @@
+import os
 import pickle
 import shutil
+import time
 import unicodedata
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 from urllib.error import URLError
 
 import numpy as np
@@ -12,7 +16,7 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from neuroprior.errors import UserError
-from neuroprior.vision import TrainSettings, batches
+from neuroprior.vision import TrainSettings, batches, datasets, decoding
 from neuroprior.vision.data import load_data
 
 
@@ -50,7 +54,7 @@ def test_clutter_changes_nothing(image_folder):
     (root / "notes").mkdir()
     for name in ("dark/._1.png", "dark/Thumbs.db", "README.txt", "notes/todo.txt"):
         (root / name).write_text("not a picture")
-    assert load(root).description == clean.description
+    assert load(root).description | {"notes": []} == clean.description
 
 
 def test_labels_follow_names_when_a_split_lacks_a_class(image_folder):
@@ -136,3 +140,52 @@ def test_no_training_batch_is_ragged_and_no_test_image_is_missed(count, batch_si
     assert {len(batch) for batch in order} == {min(count, batch_size)}
     assert count - batch_size < len(set(np.concatenate(order))) == sum(map(len, order))
     assert np.concatenate(batches.in_order(count, batch_size)).tolist() == list(range(count))
+
+
+def test_jobs_take_turns_to_download_and_a_broken_download_is_not_kept(image_folder, monkeypatch):
+    for split in ("train", "val"):
+        archive = image_folder(f"imagenette2-320/{split}", ["n01440764", "n02102040"], count=5).parent
+    for path in list(archive.rglob("*.png")):
+        path.rename(path.with_suffix(".JPEG"))
+    calls = []
+
+    def fetch(url, root, md5):
+        calls.append(url)
+        shutil.copytree(archive / "train", Path(root, archive.name, "train"))
+        if len(calls) == 1:
+            raise EOFError("cut short")
+        time.sleep(0.2)
+        shutil.copytree(archive / "val", Path(root, archive.name, "val"))
+
+    monkeypatch.setattr("torchvision.datasets.imagenette.download_and_extract_archive", fetch)
+    with pytest.raises(UserError, match="could not download imagenette"):
+        load("imagenette")
+    with ThreadPoolExecutor(3) as pool:
+        found = list(pool.map(datasets.DATASETS["imagenette"].read, [""] * 3))
+    assert [len(listing.splits["val"]) for listing in found] == [10] * 3
+    assert len(calls) == 2
+
+
+def test_a_restart_decodes_only_the_streamed_files_that_changed(image_folder, monkeypatch):
+    root, decoded, survey = image_folder(), [], decoding.survey
+    first = load(root, image_size=72)
+    monkeypatch.setattr(
+        decoding, "survey", lambda path, size: decoded.append(path.name) or survey(path, size)
+    )
+    assert (load(root, image_size=72).description, decoded) == (first.description, [])
+    before = (path := root / "dark" / "3.png").stat()
+    Image.new("RGB", (12, 12)).save(path)
+    os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
+    changed = load(root, image_size=72).description
+    assert decoded == ["3.png"]
+    assert first.description != changed == load(root).description
+
+
+def test_worker_processes_read_what_threads_read(image_folder, monkeypatch):
+    by_threads = load(root := image_folder())
+    monkeypatch.setattr(decoding, "MANY_FILES", 1)
+    monkeypatch.setattr(torch, "get_num_threads", lambda: 2)
+    assert torch.equal(load(root).train.pixels, by_threads.train.pixels)
+    (root / "dark" / "3.png").write_text("not a picture")
+    with pytest.raises(UserError, match=r"3\.png"):
+        load(root)

@@ -20,7 +20,7 @@ from neuroprior.corf.plan import Options, make_plan
 from neuroprior.errors import UserError
 from neuroprior.evidence.parameters import Parameters
 from neuroprior.files import replacing
-from neuroprior.images import open_image
+from neuroprior.images import Picture, gain_for, open_picture
 
 TILE = 512
 BAND = 64  # rows thinned at a time
@@ -45,10 +45,11 @@ class ContourSettings(Parameters):
         return self
 
 
-def grey_tensor(image: Image.Image) -> torch.Tensor:
-    """A picture as the layer sees it: float32 of shape (H, W) in [0, 1]."""
-    pixels = torch.from_numpy(np.atleast_3d(np.array(image))).permute(2, 0, 1).expand(3, -1, -1)
-    return to_grey(pixels[None])[0, 0] / 255
+def grey_tensor(picture: Picture) -> torch.Tensor:
+    """A picture as the layer sees it: float32 of shape (H, W) in [0, 1]. A camera's counts are brought up to white."""
+    pixels = torch.from_numpy(picture.array()).permute(2, 0, 1)
+    gain = gain_for(pixels.max().item()) if picture.is_deep else 1
+    return to_grey(pixels[None])[0, 0] / (255 / gain)
 
 
 def corf_response(grey: np.ndarray, sigma: float, k: float, beta: float) -> tuple[np.ndarray, np.ndarray]:
@@ -115,7 +116,7 @@ def write_contours(image: Path, out: Path, settings: ContourSettings) -> None:
         raise UserError(f"{out} is the input; choose another name for the output")
     if out.suffix.lower() != ".png" or out.is_dir() or not out.parent.is_dir():
         raise UserError(f"cannot write {out}: the output must be a .png file in an existing folder")
-    grey = grey_tensor(open_image(image)).numpy()
+    grey = grey_tensor(open_picture(image)).numpy()
     response, degrees = corf_response(grey, settings.sigma, settings.k, settings.beta)
     if settings.soft:
         ink = response / response.max() if response.max() > FAINTEST else np.zeros_like(response)

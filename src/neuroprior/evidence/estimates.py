@@ -35,6 +35,12 @@ class Estimate:
             return cls(float(values[0]), -np.inf, np.inf)
         return cls.from_error(values.mean(), stats.sem(values), len(values) - 1)
 
+    @classmethod
+    def proportion(cls, share: float, trials: int) -> Self:
+        """A share of independent trials, with Wilson's interval."""
+        low, high = stats.binomtest(round(share * trials), trials).proportion_ci(method="wilson")
+        return cls(float(share), float(low), float(high))
+
     def __mul__(self, factor: float) -> Self:
         return type(self)(self.value * factor, *sorted((self.low * factor, self.high * factor)))
 

@@ -13,10 +13,15 @@ from neuroprior.errors import UserError
 
 FORMAT = 1
 
-ADDED_SETTINGS: dict[str, dict[str, Any]] = {"train": {"front": None, "backbone": None}}
+ADDED_SETTINGS: dict[str, dict[str, Any]] = {
+    "train": dict.fromkeys(("front", "backbone", "train_images", "sigmas"))
+    | {"pretrained": False, "recalibrate": False, "optimiser": "sgd"},
+}
 """By notebook, the settings that older files lack, each with the value that describes how those were made."""
 
-FORMER_DEFAULTS: dict[str, dict[str, Any]] = {}
+FORMER_DEFAULTS: dict[str, dict[str, Any]] = {
+    "train": {"epochs": 12, "batch_size": 128, "learning_rate": 0.2, "warmup_epochs": 1},
+}
 """By notebook, the defaults that have changed. Older run folders were named by how they differed from these."""
 
 # A shape is a type, [shape] for a list, (shape, None) for one that may be null, or a dict of shapes.
@@ -25,6 +30,8 @@ _MADE_WITH = {"commit?": str | None, "time?": str, "hardware?": dict, "data?": {
 _HEADER = {"format": int, "notebook": str, "config": dict, "provenance": _MADE_WITH}
 _METRICS = dict.fromkeys(("accuracy", "precision", "recall", "macro_f1"), float)
 _EPOCH = dict.fromkeys(("train_loss", "train_accuracy", "val_loss", "val_accuracy", "seconds"), float)
+_TEST = _METRICS | {"labels": [int], "predictions": [int]}
+_NOISE = _METRICS | {"sd": float, "fraction": float, "images": int, "correct": str}
 _TRAIN = {
     "config": dict.fromkeys(("dataset", "model"), str)
     | dict.fromkeys(("epochs", "seed", "image_size", "batch_size", "warmup_epochs", "noise_images"), int)
@@ -35,8 +42,9 @@ _TRAIN = {
     "classes": [str],
     "initial_sigma": ([float], None),
     "history": [_EPOCH | {"epoch": int, "sigma": ([float], None), "k": float | None}],
-    "test": (_METRICS | {"labels": [int], "predictions": [int]}, None),
-    "noise": [_METRICS | {"sd": float, "fraction": float, "images": int, "correct": str}],
+    "test": (_TEST, None),
+    "noise": [_NOISE],
+    "other_tests?": [{"provenance": _MADE_WITH, "test?": _TEST, "noise?": [_NOISE]}],
 } | dict.fromkeys(("parameter_count", "steps_per_epoch", "best_epoch"), int)
 _FIT: dict = {"readout": str, "loss": float | None, "error": float | None, "curve?": (dict[str, list], None)}
 _FIT |= {"seed?": int, "gains?": [float], "by_gain?": list[float | None]}

@@ -1,7 +1,6 @@
 """What a notebook puts on its page. Only notebooks import this module, as it needs IPython."""
 
 import inspect
-import io
 from base64 import b64encode
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict
@@ -11,7 +10,7 @@ from IPython.display import display
 from matplotlib.figure import Figure
 from myst_nb import glue
 
-from neuroprior.evidence import markup
+from neuroprior.evidence import markup, style
 from neuroprior.evidence.claims import Finding
 
 
@@ -43,11 +42,10 @@ def table(rows: Sequence[Mapping[str, Any]], caption: str = "") -> None:
         _show({"text/html": markup.table(rows, caption)})
 
 
-def figure(drawing: Figure, caption: str, alt: str) -> None:
-    """Show a figure with its caption, and a description for those who cannot see it."""
-    png = io.BytesIO()
-    drawing.savefig(png, format="png", dpi=150, facecolor="white")
-    _show({"image/png": b64encode(png.getvalue()).decode()}, {"image/png": {"alt": alt, "width": 760}})
+def figure(drawing: Figure | bytes, caption: str, alt: str) -> None:
+    """Show a figure or a PNG file with its caption, and a description for those who cannot see it."""
+    png = drawing if isinstance(drawing, bytes) else style.png(drawing)
+    _show({"image/png": b64encode(png).decode()}, {"image/png": {"alt": alt, "width": 760}})
     _show({"text/html": markup.paragraph(caption, "np-caption"), "text/plain": caption})
 
 

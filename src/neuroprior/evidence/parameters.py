@@ -41,7 +41,7 @@ def _exponent(value: Any) -> Any:
 class Parameters(BaseModel):
     """Base of every notebook's parameters. Text such as `false`, `1e-3` and `[1,2]` means what it says."""
 
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, coerce_numbers_to_str=True)
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
     local: ClassVar[frozenset[str]] = frozenset({"out", "data_dir", "results", "rerun"})
     """Paths on the user's machine, and other parameters that stay out of records."""
@@ -53,11 +53,19 @@ class Parameters(BaseModel):
         kind = cls.model_fields[str(info.field_name)].annotation
         if type(None) in get_args(kind) and isinstance(value, str) and value.lower() in ("none", "null"):
             return None
+        if kind is str and isinstance(value, Path):
+            return str(value)
+        if kind is str and not isinstance(value, str):
+            # By now 1.10 is 1.1 and 007 is 7, and what was typed is lost.
+            raise ValueError(
+                f"must be text; papermill passes it as typed with -r {info.field_name} VALUE, not -p"
+            )
         if isinstance(value, bool) and bool not in (kind, *get_args(kind)):
             raise ValueError("true and false are not valid here")
-        if get_origin(kind) is tuple and isinstance(value, str):
+        is_list = tuple in map(get_origin, (kind, *get_args(kind)))
+        if is_list and isinstance(value, str):
             value = [item.strip(" '\"") for item in value.strip("[]() ").split(",") if item.strip()]
-        if get_origin(kind) is tuple and isinstance(value, int | float):
+        if is_list and isinstance(value, int | float):
             return [value]
         if _holds_integers(kind):
             return list(map(_exponent, value)) if isinstance(value, list) else _exponent(value)

@@ -1,5 +1,6 @@
 """One look for every figure: Okabe and Ito's colours, which readers with colour blindness can tell apart."""
 
+import io
 from collections.abc import Sequence
 from dataclasses import astuple
 from typing import Any
@@ -36,6 +37,19 @@ def panels(rows: int = 1, columns: int = 1, height: float = 2.9, **options: Any)
     mpl.rcParams.update(STYLE)
     figure = Figure(figsize=(WIDTH, height), layout="constrained")
     return figure, figure.subplots(rows, columns, **options)
+
+
+def line(number: int) -> dict[str, Any]:
+    """The colour and marker of one of many lines. When the colours run out, the marker changes."""
+    lap, place = divmod(number, len(COLOURS))
+    return {"color": COLOURS[place], "marker": ".s^vDP"[lap % 6]}
+
+
+def png(figure: Figure) -> bytes:
+    """The figure as a file."""
+    file = io.BytesIO()
+    figure.savefig(file, format="png", dpi=150, facecolor="white")
+    return file.getvalue()
 
 
 def picture(axes: Axes, values: ArrayLike, title: str = "", signed: bool = False, **options: Any) -> Any:

@@ -19,7 +19,7 @@ from nbformat import NotebookNode
 from papermill.parameterize import parameterize_notebook
 
 from neuroprior import sources
-from neuroprior.errors import UserError
+from neuroprior.errors import UserError, printable
 from neuroprior.evidence import runs
 from neuroprior.evidence.parameters import INJECTED, Parameters, assigned_names, unknown_name
 from neuroprior.files import replacing
@@ -81,6 +81,11 @@ def check_names(source: Path, values: Mapping[str, Any]) -> None:
     known = parameter_names(source)
     problems = [
         f"parameter {n} = {v!r}: {unknown_name(n, known)}" for n, v in values.items() if n not in known
+    ]
+    problems += [
+        f"parameter {name} = {value}: a name in it is not UTF-8; rename that folder"
+        for name, value in values.items()
+        if printable(value) != str(value)
     ]
     if problems:
         raise UserError("\n".join(problems))

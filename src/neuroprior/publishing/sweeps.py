@@ -12,6 +12,7 @@ from typing import Any
 import submitit
 
 from neuroprior.errors import UserError
+from neuroprior.evidence.outcomes import problem
 from neuroprior.evidence.parameters import MAY_CHANGE
 from neuroprior.evidence.records import RECORD, read_record
 from neuroprior.evidence.runs import find_folder
@@ -107,7 +108,9 @@ def _ended(jobs: list[submitit.Job], cluster: str) -> list[submitit.Job]:
 def _problem(run: Run, job: submitit.Job) -> str:
     if job.paths.result_pickle.exists():
         with suppress(submitit.core.utils.FailedJobError, submitit.core.utils.UncompletedJobError):
-            return job.result() or ("" if run.state == "finished" else f"its record's status is {run.state}")
+            return job.result() or (
+                "" if run.state == "finished" else problem(read_record(run.folder / RECORD))
+            )
     return f"the job ended early; see {job.paths.stderr}"
 
 
@@ -130,14 +133,22 @@ def _carry_out(waiting: list[Run], file: SweepFile, logs: Path) -> list[Run]:
             time.sleep(POLL_SECONDS[file.cluster])
             for job in _ended(list(active), file.cluster):
                 run = active.pop(job)
-                problem = _problem(run, job)
-                failed += [run] if problem else []
-                print(f"FAILED    {run}\n{problem}" if problem else f"finished  {run}", flush=True)
+                reason = _problem(run, job)
+                failed += [run] if reason else []
+                print(f"FAILED    {run}\n{reason}" if reason else f"finished  {run}", flush=True)
     finally:
         if file.cluster == "local":
             for job in active:
                 job.cancel()
     return failed
+
+
+def _tabulate(folders: list[Path]) -> None:
+    """Print the comparison of a sweep's training runs."""
+    if folders and read_record(folders[0] / RECORD)["notebook"] == "train":
+        from neuroprior.vision.comparison import compare_runs  # imports PyTorch
+
+        print(f"\n{compare_runs(folders)}", flush=True)
 
 
 def sweep(path: Path, out: Path | None = None, dry_run: bool = False) -> None:
@@ -149,7 +160,11 @@ def sweep(path: Path, out: Path | None = None, dry_run: bool = False) -> None:
         print(f"{run.state:<9} {run}")
     waiting = [run for run in runs if run.state in ("new", "resume")]
     print(f"{len(waiting)} of {len(runs)} runs to do, in {out}", flush=True)
-    if waiting and not dry_run and (failed := _carry_out(list(waiting), file, out / "logs")):
-        raise UserError(
-            f"{len(failed)} of {len(waiting)} runs failed: {', '.join(run.folder.name for run in failed)}"
-        )
+    if dry_run:
+        return
+    failed = [run for run in runs if run.state not in ("new", "resume", "finished")]
+    failed += _carry_out(waiting, file, out / "logs") if waiting else []
+    _tabulate([run.folder for run in runs if (run.folder / RECORD).exists()])
+    if failed:
+        names = ", ".join(run.folder.name for run in failed)
+        raise UserError(f"{len(failed)} of {len(runs)} runs failed: {names}")

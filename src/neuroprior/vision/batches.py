@@ -14,8 +14,8 @@ from torch.nn.functional import interpolate, pad
 from torch.utils.data import DataLoader, Dataset
 
 from neuroprior.devices import send
-from neuroprior.images import open_rgb
-from neuroprior.vision.folders import centre_square
+from neuroprior.errors import UserError
+from neuroprior.images import open_picture
 
 Batch = tuple[Tensor, Tensor]
 """Images of shape (batch, 3, size, size) in [0, 1], and their labels."""
@@ -46,7 +46,7 @@ def random_box(width: int, height: int, rng: np.random.Generator) -> tuple[int, 
 
 @dataclass(frozen=True)
 class InMemory:
-    """Small images held on the device as uint8 of shape (n, 3, side, side), and augmented by batch."""
+    """Small images held on the device with shape (n, 3, side, side) and white at 255, and augmented by batch."""
 
     pixels: Tensor
     labels: Tensor
@@ -75,46 +75,60 @@ class InMemory:
 class _Crops(Dataset):
     """Reads files for a `DataLoader`. A crop depends on the seed and the image, and not on the worker."""
 
-    paths: list[Path]
+    files: list[tuple[Path, bytes]]
+    """Each with the digest that went into the fingerprint."""
     size: int
     seed: int | None
     flip: bool
 
     def __getitem__(self, index: int) -> Tensor:
-        image = open_rgb(self.paths[index])
+        path, digest = self.files[index]
+        picture = open_picture(path)
+        if picture.digest() != digest:
+            raise UserError(f"{path} has changed since the run began; put it back, or start a new run")
         if self.seed is not None:
             rng = np.random.default_rng([self.seed, index])
-            image = image.resize((self.size, self.size), box=random_box(*image.size, rng))
-            image = ImageOps.mirror(image) if self.flip and rng.random() < 0.5 else image
-        return centre_square(image, self.size)
+            box = random_box(*picture.planes[0].size, rng)
+            picture = picture.map(lambda plane: plane.resize((self.size, self.size), box=box))
+            picture = picture.map(ImageOps.mirror) if self.flip and rng.random() < 0.5 else picture
+        return torch.from_numpy(picture.centre_square(self.size)).permute(2, 0, 1)
+
+
+def _stack(pictures: list[Tensor]) -> Tensor:
+    """A batch may mix 8-bit pictures with deeper ones, which PyTorch's own collation cannot."""
+    return torch.stack(pictures)
 
 
 @dataclass(frozen=True)
 class Streamed:
     """Large images read from disk as they are needed, with random resized crops."""
 
-    paths: list[Path]
+    files: list[tuple[Path, bytes]]
+    """Each with the digest that went into the fingerprint."""
     labels: Tensor
     size: int
+    gain: float = 1
 
     def __len__(self) -> int:
         return len(self.labels)
 
     def subset(self, indices: np.ndarray) -> Self:
         """The images at `indices`."""
-        return replace(self, paths=[self.paths[i] for i in indices], labels=self.labels[indices])
+        return replace(self, files=[self.files[i] for i in indices], labels=self.labels[indices])
 
     def batches(
         self, order: list[np.ndarray], rng: np.random.Generator | None = None, flip: bool = False
     ) -> Iterator[Batch]:
         """One batch for each array of indices, augmented if there is a generator."""
-        crops = _Crops(self.paths, self.size, int(rng.integers(2**32)) if rng else None, flip)
+        crops = _Crops(self.files, self.size, int(rng.integers(2**32)) if rng else None, flip)
         # A CPU needs its cores for the network, which takes far longer than decoding.
         workers = min(16, torch.get_num_threads()) if self.labels.is_cuda else 0
-        loader = DataLoader(crops, batch_sampler=[i.tolist() for i in order], num_workers=workers)
+        loader = DataLoader(
+            crops, batch_sampler=[i.tolist() for i in order], num_workers=workers, collate_fn=_stack
+        )
         device = self.labels.device
         for indices, pixels in zip(order, loader, strict=True):
-            yield send(pixels, device) / 255, self.labels[send(indices, device)]
+            yield send(pixels, device) / (255 / self.gain), self.labels[send(indices, device)]
 
 
 Images = InMemory | Streamed

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 # Only many images and channels repay the transforms, whose dense matrices grow with the map.
-MIN_BATCH = 64
+MIN_BATCH = 32
 MIN_CHANNELS = 16
 MAX_SIDE = 40
 

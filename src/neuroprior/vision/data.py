@@ -5,19 +5,22 @@ therefore depend on the pictures and their class names, and not on where or how 
 """
 
 import hashlib
+import sys
+from collections import defaultdict
+from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 import torch
-from torch import Tensor
-from tqdm import tqdm
 
-from neuroprior.errors import UserError
-from neuroprior.images import open_rgb
+from neuroprior.errors import UserError, printable
+from neuroprior.images import Survey, gain_for
 from neuroprior.vision.batches import Images, InMemory, Streamed
-from neuroprior.vision.folders import centre_square
+from neuroprior.vision.datasets import OWN_FOLDER
+from neuroprior.vision.decoding import survey_files, survey_streamed
+from neuroprior.vision.folders import Listing, read_layout
 from neuroprior.vision.settings import TrainSettings
 
 LARGEST_IN_MEMORY = 64
@@ -26,7 +29,25 @@ LARGEST_IN_MEMORY = 64
 class _Item(NamedTuple):
     digest: bytes
     name: str
-    content: Tensor | Path
+    path: Path | None
+    survey: Survey
+
+    @property
+    def key(self) -> int:
+        """The start of the digest, which is enough to know a picture again."""
+        return int.from_bytes(self.digest[:8], signed=True)
+
+
+_Splits = dict[str, list[_Item]]
+
+
+@dataclass(frozen=True)
+class TestSet:
+    """Images to score, the file that each came from if any, and what a record says about their data set."""
+
+    images: Images
+    files: list[Path | None]
+    description: dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -38,24 +59,81 @@ class Data:
     test: Images
     classes: list[str]
     description: dict[str, Any]
+    test_files: list[Path | None]
+    seen: torch.Tensor
+    """A key for each training and validation picture, so that no later test set can hold one."""
+
+    @property
+    def test_set(self) -> TestSet:
+        """The test split, with its files."""
+        return TestSet(self.test, self.test_files, self.description)
 
 
-def _read(picture: Path | np.ndarray, name: str, size: int) -> _Item:
-    """Decodes a file even if it will be streamed, so that a damaged one is named now and not hours into a run."""
-    if isinstance(picture, np.ndarray):
-        return _Item(
-            hashlib.sha256(picture.tobytes()).digest(), name, torch.from_numpy(picture).permute(2, 0, 1)
+def _read(listing: Listing, size: int) -> _Splits:
+    paths = [
+        picture for pairs in listing.splits.values() for picture, _ in pairs if isinstance(picture, Path)
+    ]
+    surveys = survey_streamed(paths) if paths and size > LARGEST_IN_MEMORY else survey_files(paths, size)
+    of_file = dict(zip(paths, surveys, strict=True))
+
+    def item(picture: Path | np.ndarray, name: str) -> _Item:
+        if isinstance(picture, Path):
+            return _Item(of_file[picture].digest, name, picture, of_file[picture])
+        digest = hashlib.sha256(picture.tobytes()).digest()
+        return _Item(digest, name, None, Survey(digest, 255, False, picture))
+
+    items = {split: [item(*pair) for pair in pairs] for split, pairs in listing.splits.items()}
+    return {split: sorted(found, key=lambda item: item[:2]) for split, found in items.items()}
+
+
+def _fingerprint(splits: _Splits) -> str:
+    fingerprint = hashlib.sha256()
+    for split, items in sorted(splits.items()):
+        fingerprint.update(split.encode() + b"".join(item.digest + item.name.encode() for item in items))
+    return fingerprint.hexdigest()
+
+
+def _without(items: list[_Item], seen: Collection[int], split: str, notes: list[str]) -> list[_Item]:
+    kept = [item for item in items if item.key not in seen]
+    if not kept:
+        raise UserError(f"every picture of the {split} split is a copy of one in another split")
+    if len(kept) < len(items):
+        notes.append(
+            f"pictures dropped from {split}, as they are in another split too: {len(items) - len(kept)}"
         )
-    image = open_rgb(picture)
-    content = centre_square(image, size) if size <= LARGEST_IN_MEMORY else picture
-    return _Item(hashlib.sha256(image.tobytes()).digest(), name, content)
+    return kept
+
+
+def _drop_copies(splits: _Splits, notes: list[str]) -> _Splits:
+    """Leave each picture in the first of train, test and val that has it."""
+    seen: set[int] = set()
+    kept: _Splits = {}
+    for split in (split for split in ("train", "test", "val") if split in splits):
+        kept[split] = _without(splits[split], seen, split, notes)
+        seen |= {item.key for item in kept[split]}
+    return kept
+
+
+def _gain(items: list[_Item], notes: list[str]) -> float:
+    """One factor for the whole data set, so that a dark picture stays darker than a bright one."""
+    deep = [item.survey.peak for item in items if item.survey.is_deep]
+    gain = gain_for(max(deep, default=255))
+    if gain != 1:
+        bits = round(np.log2(65535 / gain))
+        if bright := next((item for item in items if gain_for(item.survey.peak) < gain), None):
+            raise UserError(
+                f"the 16-bit pictures fill only {bits} bits, but {bright.path} has 8 and would look far brighter; "
+                "save them all at one depth"
+            )
+        notes.append(f"the 16-bit pictures fill only {bits} bits, so {2**bits - 1} is taken as white")
+    return gain
 
 
 def _hold_out(items: list[_Item], seed: int) -> tuple[list[_Item], list[_Item]]:
     """Split 80:20 within each class. Copies of one picture stay together, and each class keeps one."""
-    by_class: dict[str, list[bytes]] = {}
+    by_class: dict[str, list[bytes]] = defaultdict(list)
     for digest, name in {item.digest: item.name for item in items}.items():
-        by_class.setdefault(name, []).append(digest)
+        by_class[name].append(digest)
     rng = np.random.default_rng(seed)
     held = set()
     for digests in by_class.values():
@@ -65,39 +143,133 @@ def _hold_out(items: list[_Item], seed: int) -> tuple[list[_Item], list[_Item]]:
     return kept, [item for item in items if item.digest in held]
 
 
-def _images(items: list[_Item], classes: list[str], size: int, device: torch.device) -> Images:
+def _with_test_split(splits: _Splits) -> _Splits:
+    if "test" in splits:
+        return dict(splits)
+    if "val" in splits:
+        return {"train": splits["train"], "test": splits["val"]}  # as the paper does with ImageNet-100
+    return dict(zip(("train", "test"), _hold_out(splits["train"], seed=0), strict=True))
+
+
+def _in_turn(items: list[_Item], count: int, seed: int) -> list[_Item]:
+    """`count` items, drawn from each class in turn. A larger draw contains a smaller one."""
+    drawn: dict[str, int] = defaultdict(int)
+    turns = {}
+    for index in np.random.default_rng([seed, 0]).permutation(len(items)):
+        drawn[items[index].name] += 1
+        turns[index] = drawn[items[index].name]
+    return [items[index] for index in sorted(sorted(turns, key=turns.__getitem__)[:count])]
+
+
+def _subset(splits: _Splits, count: int, classes: list[str], seed: int) -> _Splits:
+    most = len(classes) * min(sum(item.name == name for item in splits["train"]) for name in classes)
+    if not len(classes) <= count <= most:
+        raise UserError(
+            f"train_images = {count}: a class-balanced subset of this data has {len(classes)} to {most}"
+        )
+    return splits | {split: _in_turn(splits[split], count, seed) for split in ("train", "val")}
+
+
+def _images(items: list[_Item], classes: list[str], size: int, gain: float, device: torch.device) -> Images:
     label_of = {name: label for label, name in enumerate(classes)}
+    if strangers := sorted({item.name for item in items} - set(classes)):
+        raise UserError(f"some held-out classes have no training images: {', '.join(strangers[:10])}")
     labels = torch.tensor([label_of[item.name] for item in items], device=device)
-    contents: list[Any] = [item.content for item in items]
-    if isinstance(contents[0], Path):
-        return Streamed(contents, labels, size)
-    return InMemory(torch.stack(contents).to(device), labels, size)
+    squares: list[Any] = [item.survey.square for item in items]
+    if squares[0] is None:
+        return Streamed([(item.path, item.digest) for item in items if item.path], labels, size, gain)
+    pixels = torch.from_numpy(np.stack(squares)).permute(0, 3, 1, 2).contiguous().to(device)
+    return InMemory(pixels if gain == 1 else pixels * gain, labels, size)
+
+
+def tell(notes: list[str]) -> None:
+    """Say aloud what was left out or guessed."""
+    for note in notes:
+        print(f"Note: {printable(note)}", file=sys.stderr)
+
+
+def _describe(listing: Listing, fingerprint: str, splits: _Splits, gain: float) -> dict[str, Any]:
+    """What a record says of the data."""
+    notes = list(map(printable, listing.notes))
+    tell(notes)
+    counts = {split: len(splits[split]) for split in ("train", "val", "test") if split in splits}
+    return {
+        "source": listing.source,
+        "fingerprint": fingerprint,
+        "images": counts,
+        "gain": gain,
+        "notes": notes,
+    }
 
 
 def load_data(settings: TrainSettings, device: torch.device) -> Data:
     """Read and split a data set. The test set is the same for every seed; the validation set follows it."""
-    source, listings = settings.source.read(settings.data_dir or settings.paths().get("dataset", ""))
-    splits = {}
-    for split, listing in listings.items():
-        progress = tqdm(listing, f"reading {split} images", unit="image", delay=2, mininterval=2)
-        splits[split] = [_read(picture, name, settings.size) for picture, name in progress]
-    fingerprint = hashlib.sha256()
-    for split, items in sorted(splits.items()):
-        items.sort(key=lambda item: item[:2])
-        fingerprint.update(split.encode() + b"".join(item.digest + item.name.encode() for item in items))
-    classes = sorted({item.name for item in splits["train"]})
-    for split, items in splits.items():
-        if strangers := sorted({item.name for item in items} - set(classes)):
-            raise UserError(f"the {split} split has classes with no training images: {', '.join(strangers)}")
-    if "test" not in splits and "val" in splits:
-        splits["test"] = splits.pop("val")  # as the paper does with ImageNet-100
-    if "test" not in splits:
-        splits["train"], splits["test"] = _hold_out(splits["train"], seed=0)
+    place = settings.dataset if settings.source is OWN_FOLDER else settings.data_dir
+    listing = settings.source.read(place)
+    classes = sorted({name for _, name in listing.splits["train"]})
+    if len(classes) < 2:
+        found = "".join(f"; {note}" for note in listing.notes)
+        raise UserError(
+            f"{place} needs two or more class folders with images, directly or under train/{found}"
+        )
+    splits = _read(listing, settings.size)
+    if settings.source is OWN_FOLDER:  # a published data set is used as it was published
+        splits = _drop_copies(splits, listing.notes)
+    fingerprint = _fingerprint(splits)
+    gain = _gain([item for items in splits.values() for item in items], listing.notes)
+    splits = _with_test_split(splits)
     if "val" not in splits:
         splits["train"], splits["val"] = _hold_out(splits["train"], settings.seed)
-    counts = {split: len(splits[split]) for split in ("train", "val", "test")}
-    if not all(counts.values()):
-        raise UserError(f"too few different images to split ({counts}); give each class at least three")
-    train, val, test = (_images(splits[split], classes, settings.size, device) for split in counts)
-    description = {"source": source, "fingerprint": fingerprint.hexdigest(), "images": counts}
-    return Data(train, val, test, classes, description)
+    if not all(splits.values()):
+        raise UserError("too few different images to split; give each class at least three")
+    if settings.train_images:
+        splits = _subset(splits, settings.train_images, classes, settings.seed)
+    train, val, test = (
+        _images(splits[name], classes, settings.size, gain, device) for name in ("train", "val", "test")
+    )
+    seen = torch.tensor([item.key for item in splits["train"] + splits["val"]])
+    description = _describe(listing, fingerprint, splits, gain)
+    return Data(train, val, test, classes, description, [item.path for item in splits["test"]], seen)
+
+
+def load_test_set(folder: Path, weights: dict[str, Any], device: torch.device) -> TestSet:
+    """The pictures in a folder on which to score the run that stored `weights`.
+
+    If they are the run's own data, its test split. Otherwise the folder's test or val split, or all of it, less
+    the pictures that the run has seen.
+    """
+    listing = read_layout(folder, weights["classes"])
+    if not listing.splits["train"]:
+        raise UserError(f"{folder} holds no class folders with pictures; to label loose ones, use predict")
+    trained_on = weights["provenance"]["data"]
+    size = weights["config"]["image_size"]
+    splits = _read(listing, size)
+    copies_dropped = _fingerprint(splits) != trained_on["fingerprint"]
+    own = _drop_copies(splits, listing.notes) if copies_dropped else splits
+    if (fingerprint := _fingerprint(own)) == trained_on["fingerprint"]:
+        items = _with_test_split(own)["test"]
+    else:
+        items = own.get("test") or own.get("val") or own["train"]
+        if "seen" not in weights:
+            listing.notes.append(
+                "this run does not list its training pictures, so copies of them are scored too"
+            )
+        items = _without(items, set(weights.get("seen", torch.zeros(0)).tolist()), "test", listing.notes)
+        fingerprint = _fingerprint({"other": items})
+    gain = trained_on.get("gain", 1)
+    for item in items:
+        check_depth(item.path, item.survey, gain)
+    description = _describe(listing, fingerprint, {"test": items}, gain) | {
+        "name": printable(folder.resolve().name)
+    }
+    return TestSet(
+        _images(items, weights["classes"], size, gain, device), [item.path for item in items], description
+    )
+
+
+def check_depth(path: Path | None, survey: Survey, gain: float) -> None:
+    """Refuse an ordinary picture to a model that was trained on a camera's raw counts."""
+    if not survey.is_deep and gain_for(survey.peak) < gain:
+        raise UserError(
+            f"{path} has 8 bits, but the run was trained on counts up to {65535 / gain:.0f} in 16 bits"
+        )

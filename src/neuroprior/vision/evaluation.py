@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import torch
-from sklearn.metrics import precision_recall_fscore_support
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 from tqdm import tqdm
@@ -28,6 +27,8 @@ def logits_of(model: nn.Module, images: Images, batch_size: int) -> Tensor:
 
 def metrics(labels: np.ndarray, predictions: np.ndarray) -> dict[str, float]:
     """Accuracy, and precision, recall and F1 averaged over the classes among the labels."""
+    from sklearn.metrics import precision_recall_fscore_support  # slow to import
+
     precision, recall, f1, _ = precision_recall_fscore_support(
         labels, predictions, labels=np.unique(labels), average="macro", zero_division=0
     )
@@ -41,11 +42,16 @@ def metrics(labels: np.ndarray, predictions: np.ndarray) -> dict[str, float]:
 
 
 def clean(model: nn.Module, test: Images, settings: TrainSettings) -> dict[str, Any]:
-    """Scores on the test images as they are, with each one's label and prediction."""
-    logits = logits_of(model, test, settings.batch_size)
+    """Scores on the test images as they are, with each one's label, prediction and its probability."""
+    logits = logits_of(model, test, settings.scoring_batch)
     labels, predictions = test.labels.cpu().numpy(), logits.argmax(1).cpu().numpy()
     scores = metrics(labels, predictions) | {"loss": cross_entropy(logits, test.labels).item()}
-    return scores | {"labels": labels.tolist(), "predictions": predictions.tolist()}
+    probabilities = logits.double().softmax(1).amax(1).round(decimals=6).tolist()
+    return scores | {
+        "labels": labels.tolist(),
+        "predictions": predictions.tolist(),
+        "probabilities": probabilities,
+    }
 
 
 def add_noise(images: Tensor, normal: Tensor, uniform: Tensor, sd: float, fraction: float) -> Tensor:
@@ -62,7 +68,7 @@ def noise_sweep(model: nn.Module, test: Images, settings: TrainSettings) -> list
     count = settings.noise_images or NOISE_IMAGES
     sample = test.subset(np.sort(np.random.default_rng(0).permutation(len(test))[:count]))
     levels = [(0.0, 0.0), *product(NOISE_SDS, NOISE_FRACTIONS)]
-    order = in_order(len(sample), settings.batch_size)
+    order = in_order(len(sample), settings.scoring_batch)
     found = []
     progress = tqdm(order, "noise sweep", unit="batch", delay=2, mininterval=2)
     for indices, (images, _) in zip(progress, sample.batches(order), strict=True):

@@ -1,79 +1,210 @@
-"""Finding and reading images in folders of class folders."""
+"""Finding the pictures in a folder, and reading its layout: which folders are splits, and which are classes."""
 
+import os
+import re
 import unicodedata
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
-import numpy as np
-import torch
-from PIL import Image, ImageOps
-from torch import Tensor
+from neuroprior.errors import UserError, printable
+from neuroprior.images import SUFFIXES
 
-from neuroprior.errors import UserError
-from neuroprior.images import open_rgb
-
-SUFFIXES = {".avif", ".bmp", ".gif", ".heic", ".jfif", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif"}
-SUFFIXES |= {".tiff", ".webp"}
-SPLIT_NAMES = {"train": "train", "training": "train", "test": "test", "testing": "test"}
-SPLIT_NAMES |= {"val": "val", "valid": "val", "validation": "val"}
-Listing = list[tuple[Path, str]]
-"""Image files with the name of their class."""
+_SPLIT_WORDS = {
+    "train": "train|training|trn",
+    "test": "test|testing|tst",
+    "val": "val|valid|validate|validation|dev",
+    "spare": "eval|evaluation|holdout|heldout",  # whichever of test and val is missing
+}
+_Tree = dict[tuple[str, ...], list[Path]]
+"""Pictures by the names of the folders that they are in, from the outermost."""
 
 
-def _visible(name: str) -> bool:
-    return not name.startswith(".") and name not in ("__MACOSX", "@eaDir", "$RECYCLE.BIN")
+@dataclass
+class Listing:
+    """A data set's pictures: for "train", and "val" and "test" if there are any, each with its class name.
 
-
-def _folders(parent: Path) -> list[Path]:
-    return [path for path in sorted(parent.iterdir()) if path.is_dir() and _visible(path.name)]
-
-
-def _images(folder: Path) -> list[Path]:
-    found = (
-        path for path in sorted(folder.rglob("*")) if path.suffix.lower() in SUFFIXES and not path.is_dir()
-    )
-    return [path for path in found if all(map(_visible, path.relative_to(folder).parts))]
-
-
-def _listing(parent: Path) -> Listing:
-    # macOS stores an accent apart from its letter, so one class can be spelt in two ways.
-    return [
-        (path, unicodedata.normalize("NFC", folder.name))
-        for folder in _folders(parent)
-        for path in _images(folder)
-    ]
-
-
-def list_splits(root: Path) -> dict[str, Listing]:
-    """The images under `root` by split: "train", and "val" and "test" where the folder has them.
-
-    Anything after a dot in a split's name is ignored, which joins Kaggle's `train.X1` to `train.X4`.
+    A picture is a path, or uint8 of shape (H, W, 3). `notes` tell the user what was left out or guessed.
     """
-    named = {folder: SPLIT_NAMES.get(folder.name.lower().split(".")[0]) for folder in _folders(root)}
-    splits: dict[str, Listing] = {}
-    # A class can be called "train" too, but then it holds images and not class folders.
-    if any(split == "train" and _listing(folder) for folder, split in named.items()):
-        for folder, split in named.items():
-            listing = _listing(folder) if split else []
-            if split and not listing and _images(folder):
-                raise UserError(
-                    f"the images in {folder} are not in class folders, so their labels are unknown"
-                )
-            if split and listing:
-                splits.setdefault(split, []).extend(listing)
-    else:
-        splits["train"] = _listing(root)
-    if len({name for _, name in splits["train"]}) < 2:
-        raise UserError(f"{root} needs two or more class folders with images, directly or under train/")
-    return splits
+
+    source: str
+    splits: dict[str, list[tuple[Any, str]]]
+    notes: list[str] = field(default_factory=list)
 
 
-def centre_square(image: Image.Image, size: int) -> Tensor:
-    """The largest central square of an RGB picture, resized: uint8 of shape (3, size, size)."""
-    return torch.from_numpy(np.array(ImageOps.fit(image, (size, size), Image.Resampling.BILINEAR))).permute(
-        2, 0, 1
-    )
+def _walk(folder: Path, above: tuple[Path, ...] = ()) -> Iterator[tuple[Path, list[str]]]:
+    """Each visible folder with its visible files. Links are followed, unless they lead back to where we are."""
+    real = folder.resolve()
+    if any(passed.is_relative_to(real) for passed in above):
+        return
+    clutter = ("__MACOSX", "@eaDir", "$RECYCLE.BIN", "Thumbs.db", "desktop.ini")
+    entries = [entry for entry in os.scandir(folder) if entry.name[0] != "." and entry.name not in clutter]
+    yield folder, sorted(entry.name for entry in entries if not entry.is_dir())
+    for name in sorted(entry.name for entry in entries if entry.is_dir()):
+        yield from _walk(folder / name, (*above, real))
 
 
-def load_image(path: Path | str, size: int) -> Tensor:
-    """A picture prepared as test images are: floats in [0, 1] of shape (3, size, size)."""
-    return centre_square(open_rgb(path), size) / 255
+def find_pictures(root: Path, notes: list[str]) -> _Tree:
+    """The pictures under `root`. The other files are counted in `notes`."""
+    tree: _Tree = defaultdict(list)
+    skipped: Counter[str] = Counter()
+    for folder, names in _walk(root):
+        # macOS stores an accent apart from its letter, so one name can be spelt in two ways.
+        place = tuple(unicodedata.normalize("NFC", part) for part in folder.relative_to(root).parts)
+        for path in map(folder.joinpath, names):
+            if path.suffix.lower() in SUFFIXES:
+                tree[place].append(path)
+            elif path.exists():
+                skipped[
+                    f"{path.suffix.lower() or 'without an extension'} in {place[0] if place else '.'}/"
+                ] += 1
+            else:
+                raise UserError(f"{path} is a link to something that is not there")
+    if skipped:
+        kinds = ", ".join(f"{count} {kind}" for kind, count in skipped.most_common(5))
+        notes.append(f"files skipped, as they are not pictures: {skipped.total()} ({kinds})")
+    return dict(tree)
+
+
+def _words(name: str) -> tuple[str, ...]:
+    """Digits and anything after a dot are ignored, which joins Kaggle's `train.X1` to `train.X4`."""
+    return tuple(re.findall("[a-z]+", re.sub("(?<=[a-z])(?=[A-Z])", " ", name.split(".")[0]).lower()))
+
+
+def _role(name: str) -> str | None:
+    """The split that a folder's name speaks of, if it speaks of just one."""
+    roles = {
+        role
+        for role, spellings in _SPLIT_WORDS.items()
+        for word in _words(name)
+        if re.fullmatch(f"({spellings})(set|data|dataset|images|imgs|split)?", word)
+    }
+    return roles.pop() if len(roles) == 1 else None
+
+
+def _children(tree: _Tree) -> dict[str, _Tree]:
+    children: dict[str, _Tree] = defaultdict(dict)
+    for place, paths in tree.items():
+        if place:
+            children[place[0]][place[1:]] = paths
+    return dict(children)
+
+
+def _unwrapped(tree: _Tree, notes: list[str], classes: frozenset[str] = frozenset()) -> dict[str, _Tree]:
+    """The subfolders, past any lone folder that only wraps the rest, as unpacking an archive leaves."""
+    children = _children(tree)
+    if children and () in tree:
+        notes.append(f"pictures skipped, as they are in no class folder: {len(tree[()])}")
+    if len(children) == 1 and not children.keys() & classes:
+        (inner,) = children.values()
+        if _children(inner):
+            return _unwrapped(inner, notes, classes)
+    return children
+
+
+def _splits_first(tree: _Tree) -> _Tree:
+    """Turn `CLASS/train/` into `train/CLASS/`."""
+    places = [place for place in tree if place]
+    for depth in range(min(map(len, places), default=0)):
+        roles = {_role(place[depth]) for place in places}
+        if "train" in roles and len(roles) > 1 and None not in roles:
+            return {
+                (*place[depth : depth + 1], *place[:depth], *place[depth + 1 :]): tree[place]
+                for place in tree
+            }
+    return tree
+
+
+def _split_folders(root: Path, top: dict[str, _Tree]) -> dict[str, list[str]]:
+    """The folders of each split, or {} if the folders in `top` are classes."""
+    named: dict[str, list[str]] = defaultdict(list)
+    for name in top:
+        if role := _role(name):
+            named[role].append(name)
+    for role, names in named.items():
+        # Beside `train`, a `train_masks` is no part of it.
+        named[role] = [name for name in names if len(_words(name)) == 1] or names
+    # A class can be called "train" too, but then it holds no folders. A "freight train" may, but has no "test".
+    training = [name for name in named.get("train", ()) if _children(top[name])]
+    if not training or (len(named) == 1 and len(_words(training[0])) > 1):
+        return {}
+    if "spare" in named:
+        named.setdefault("val" if "test" in named else "test", named.pop("spare"))
+    for role, names in named.items():
+        if len(set(map(_words, names))) > 1:
+            raise UserError(f"{' and '.join(names)} in {root} could each be the {role} split; keep one there")
+    return {role: named[role] for role in ("train", "val", "test") if role in named}
+
+
+def _check_classes(root: Path, top: dict[str, _Tree]) -> None:
+    """Refuse folders that would be read as classes, but look like splits."""
+    inside = {name: frozenset(_children(tree)) for name, tree in top.items()}
+    # Two folders that hold nothing but the same few folders may be splits in another language, or sessions of classes.
+    bare = [inside[name] for name in top if () not in top[name]]
+    alike = len(bare) == len(top) > 1 and len(frozenset.intersection(*bare)) > 1
+    some_split = any({"train", "test"} <= set(map(_role, names)) for names in inside.values())
+    holds_classes = any(_role(name) and inside[name] and inside[name] <= top.keys() for name in top)
+    all_splits = all(map(_role, top)) and len(set(map(_role, top))) > 1
+    if len(top) > 1 and (alike or some_split or holds_classes or all_splits):
+        raise UserError(
+            f"cannot tell whether the folders in {root} ({', '.join(list(top)[:4])}) are classes or splits; "
+            "put the class folders under train/, and any that are held out under test/"
+        )
+
+
+def _labelled(classes: dict[str, _Tree]) -> list[tuple[Path, str]]:
+    if odd := [name for name in classes if printable(name) != name]:
+        raise UserError(f"the name of the class folder {odd[0]} is not UTF-8; rename it")
+    return [(path, name) for name, tree in classes.items() for paths in tree.values() for path in paths]
+
+
+def _file_tiny_imagenet(tree: _Tree, notes: list[str]) -> _Tree:
+    """Tiny ImageNet lists its validation labels in a text file, and gives none for its test images."""
+    for place in [place for place in tree if place[-2:] == ("val", "images")]:
+        table = tree[place][0].parents[1] / "val_annotations.txt"
+        if not table.exists():
+            continue
+        labels = dict(re.findall(r"^(\S+)\s+(\S+)", table.read_text("utf-8-sig"), re.MULTILINE))
+        for path in tree.pop(place):
+            if path.name not in labels:
+                raise UserError(f"{table} has no line for {path.name}")
+            tree.setdefault((*place[:-1], labels[path.name]), []).append(path)
+        if unlabelled := tree.pop((*place[:-2], "test", "images"), None):
+            notes.append(f"pictures skipped, as test/images/ has no labels: {len(unlabelled)}")
+    return tree
+
+
+def read_layout(folder: Path | str, classes: Iterable[str] = ()) -> Listing:
+    """The labelled pictures in a folder of class folders, or of splits that hold class folders.
+
+    A lone folder is taken for a wrapper around the rest, unless it is one of the known `classes`.
+    """
+    root = Path(folder)
+    listing = Listing("class folders", {})
+    tree = _file_tiny_imagenet(find_pictures(root, listing.notes), listing.notes)
+    top = _unwrapped(_splits_first(tree), listing.notes, frozenset(classes))
+    folders = _split_folders(root, top)
+    if not folders:
+        under_train = list(map(_role, _children(tree))) == ["train"]
+        if not under_train and not top.keys() <= set(classes):
+            _check_classes(root, top)
+        listing.splits["train"] = _labelled(top)
+    for role, names in folders.items():
+        merged: _Tree = defaultdict(list)
+        for place, paths in (item for name in names for item in top[name].items()):
+            merged[place] += paths
+        known = frozenset(name for _, name in listing.splits.get("train", ()))
+        listing.splits[role] = _labelled(_unwrapped(dict(merged), listing.notes, known))
+        if not listing.splits[role]:
+            raise UserError(
+                f"the images in {root / names[0]} are not in class folders, so their labels are unknown"
+            )
+        if names != [role]:
+            listing.notes.append(f"read as the {role} split: {', '.join(names)}")
+    if folders and (unused := top.keys() - {name for names in folders.values() for name in names}):
+        listing.notes.append(
+            f"folders not used, as they are not train, val or test: {', '.join(sorted(unused))}"
+        )
+    return listing

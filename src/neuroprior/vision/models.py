@@ -1,7 +1,7 @@
 """The paper's networks and our controls. Every model takes RGB images in [0, 1] and returns logits."""
 
 from collections import OrderedDict
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 import torch
@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from neuroprior.corf import PushPullCORF
 from neuroprior.fronts import FRONTS, Pixels
-from neuroprior.vision.backbones import BACKBONES
+from neuroprior.vision.backbones import BACKBONES, timm_backbone, timm_config
 from neuroprior.vision.convolution import SparingConv
 
 
@@ -28,7 +28,10 @@ MODELS = {
     "corf6": Architecture("corf", 6, None),
     "pixel_two_tower": Architecture("pixels", 4, "resnet18"),
     "grey_two_tower": Architecture("grey", 4, "resnet18"),
+    "single": Architecture("pixels", 0, "resnet18"),
 }
+OWN = "own"
+"""What a run calls its model when that is the user's own network."""
 
 
 class _SparingPool(nn.AdaptiveAvgPool2d):
@@ -36,6 +39,24 @@ class _SparingPool(nn.AdaptiveAvgPool2d):
 
     def forward(self, maps: Tensor) -> Tensor:
         return maps if maps.shape[-2:] == (self.output_size,) * 2 else super().forward(maps)
+
+
+class _AsPublished(nn.Module):
+    """Turns centred pixels into those that published weights expect. The constants are stored with the weights."""
+
+    scale: Tensor
+    shift: Tensor
+
+    def __init__(self, published: Mapping[str, Any], grey: bool) -> None:
+        super().__init__()
+        mean, std = (torch.tensor(published[name]).view(-1, 1, 1) for name in ("mean", "std"))
+        if grey:
+            mean, std = mean.mean(0, keepdim=True), std.mean(0, keepdim=True)
+        self.register_buffer("scale", Pixels.SPREAD / std)
+        self.register_buffer("shift", (Pixels.CENTRE - mean) / std)
+
+    def forward(self, centred: Tensor) -> Tensor:
+        return centred * self.scale + self.shift
 
 
 class Classifier(nn.Module):
@@ -52,6 +73,8 @@ class Classifier(nn.Module):
         self.head = head
 
     def forward(self, images: Tensor) -> Tensor:
+        if OWN in self.towers:
+            return self.towers[OWN](images.contiguous())
         return self.head(torch.cat([tower(images) for tower in self.towers.values()], dim=1))
 
     @property
@@ -63,10 +86,9 @@ class Classifier(nn.Module):
         """For the optimiser. σ and k have their own group, which can be exempt from weight decay."""
         scales = list(self.corf.parameters()) if self.corf else []
         weights = [weight for weight in self.parameters() if not any(weight is scale for scale in scales)]
-        return [
-            {"params": weights},
-            {"params": scales} | ({} if config["decay_corf"] else {"weight_decay": 0}),
-        ]
+        # Adam moves every weight about equally far, and σ and k are some fifty times the size of a filter's.
+        of_scales = {"params": scales, "rate_factor": 1 if config["optimiser"] == "sgd" else 50}
+        return [{"params": weights}, of_scales | ({} if config["decay_corf"] else {"weight_decay": 0})]
 
     def log(self) -> dict[str, Any]:
         """What the history keeps of the model after each epoch."""
@@ -92,9 +114,20 @@ def _shallow_tower(front: Any, depth: int, grid: int) -> nn.Sequential:
     return nn.Sequential(OrderedDict(**layers, pool=_SparingPool(grid), flatten=nn.Flatten()))
 
 
-def _deep_tower(front: Any, backbone: str) -> tuple[nn.Sequential, int]:
-    layers, features = BACKBONES[backbone](front.out_channels)
-    return nn.Sequential(OrderedDict(front=front, **layers)), features
+def _deep_tower(
+    front: Any, backbone: str, size: int = 32, pretrained: bool = False, download: bool = False
+) -> tuple[nn.Sequential, int]:
+    layers = OrderedDict(front=front)
+    if not isinstance(front, Pixels):
+        # A backbone expects channels of about unit size, and CORF's are some hundredths.
+        layers["standardise"] = nn.BatchNorm2d(front.out_channels, eps=1e-8, affine=False)
+    elif pretrained:
+        layers["standardise"] = _AsPublished(timm_config(backbone, pretrained), front.grey)
+    if backbone in BACKBONES and not pretrained:
+        rest, features = BACKBONES[backbone](front.out_channels)
+    else:
+        rest, features = timm_backbone(backbone, front.out_channels, size, download and pretrained)
+    return nn.Sequential(layers | rest), features
 
 
 def _head(features: int, num_classes: int) -> nn.Sequential:
@@ -104,12 +137,14 @@ def _head(features: int, num_classes: int) -> nn.Sequential:
     )
 
 
-def _assemble(front: nn.Module, depth: int, backbone: str | None, num_classes: int) -> Classifier:
+def _assemble(
+    front: nn.Module, depth: int, backbone: str | None, num_classes: int, **deep_options: Any
+) -> Classifier:
     if backbone is None:
         shallow = _shallow_tower(front, depth, grid=1)
         return Classifier(_head(512, num_classes), shallow=shallow)
     # Built first, so that a seed starts the deep tower from the same weights in every model.
-    deep, features = _deep_tower(Pixels() if depth else front, backbone)
+    deep, features = _deep_tower(Pixels() if depth else front, backbone, **deep_options)
     if not depth:
         return Classifier(nn.Linear(features, num_classes), deep=deep)
     shallow = _shallow_tower(front, depth, grid=3)
@@ -134,14 +169,28 @@ def architecture_of(config: Mapping[str, Any]) -> Architecture:
 
 def idle_settings(config: Mapping[str, Any]) -> set[str]:
     """The settings that have no effect on this run, as they belong to other front ends."""
+    if config["model"] not in MODELS or architecture_of(config).front not in FRONTS:
+        return set()
     of_any_front = {name for front in FRONTS.values() for name in front.settings}
     return of_any_front - set(FRONTS[architecture_of(config).front].settings)
 
 
-def model_from_config(config: Mapping[str, Any], num_classes: int) -> Classifier:
-    """The untrained model that a run's `config` describes. Its seed sets the weights."""
-    front, depth, backbone = architecture_of(config)
-    options = {name: config[name] for name in FRONTS[front].settings}
+def model_from_config(
+    config: Mapping[str, Any],
+    num_classes: int,
+    build: Callable[[int], nn.Module] | None = None,
+    download: bool = True,
+) -> Classifier:
+    """The model that a run starts from, with weights that its seed sets. `download` fetches published ones."""
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(config["seed"])
-        return _assemble(FRONTS[front].build(**options), depth, backbone, num_classes)
+        if build:
+            return Classifier(nn.Identity(), **{OWN: build(num_classes)})
+        name, depth, backbone = architecture_of(config)
+        front = FRONTS[name].build(**{option: config[option] for option in FRONTS[name].settings})
+        deep_options = {
+            "size": config["image_size"],
+            "pretrained": config["pretrained"],
+            "download": download,
+        }
+        return _assemble(front, depth, backbone, num_classes, **deep_options)

@@ -2,25 +2,21 @@
 
 from collections.abc import Collection
 from pathlib import Path
-from types import MappingProxyType
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, Field, field_validator, model_validator
 
+from neuroprior.corf.geometry import push_cell
 from neuroprior.devices import Device
+from neuroprior.errors import printable
 from neuroprior.evidence.parameters import Folder, Parameters, Seed
 from neuroprior.fronts import FRONTS
-from neuroprior.vision.backbones import BACKBONES
+from neuroprior.vision.backbones import BACKBONES, timm_config
 from neuroprior.vision.datasets import DATASETS, OWN_FOLDER, DataSet
 from neuroprior.vision.models import MODELS
+from neuroprior.vision.schedule import SHORT_SCHEDULE, Schedule, schedule_for
 
 NOISE_IMAGES = 2000
-PAPER_RECIPE = MappingProxyType(
-    {"batch_size": 128, "learning_rate": 0.2, "momentum": 0.9, "weight_decay": 5e-4, "patience": 200}
-    | {"warmup_epochs": 1, "flip": True, "k": 1.8, "learn_k": True, "decay_corf": True}
-    | {"beta": 8.0, "floor": 1e-6, "max_first": False, "normalise": True}
-)
-"""Section V as the book reads it. Tables compare runs with this, whatever the defaults become."""
 
 
 def _one_of(table: Collection[str]) -> AfterValidator:
@@ -33,30 +29,37 @@ def _one_of(table: Collection[str]) -> AfterValidator:
 
 
 class TrainSettings(Parameters):
-    """Section V's recipe on the short schedule. The manual's training page describes each field."""
+    """The manual's training page describes each field. One that is None takes a value that suits the data."""
 
     dataset: str = "digits"
     data_dir: Folder = ""
     model: Annotated[str, _one_of(MODELS)] = "two_tower"
-    epochs: int = Field(default=12, ge=1)
+    epochs: int | None = Field(default=None, ge=1)
     seed: Seed = 0
     device: Device = "auto"
     out: str = ""
 
     front: Annotated[str, _one_of(FRONTS)] | None = None
-    backbone: Annotated[str, _one_of(BACKBONES)] | None = None
+    backbone: str | None = None
+    pretrained: bool = False
+    train_images: int | None = Field(default=None, ge=2)
 
     image_size: int | None = Field(default=None, ge=8, le=1024)
     flip: bool | None = None
-    batch_size: int = Field(default=128, ge=2)
-    learning_rate: float = Field(default=0.2, gt=0)
+    batch_size: int | None = Field(default=None, ge=2)
+    learning_rate: float | None = Field(default=None, gt=0)
     momentum: float = Field(default=0.9, ge=0, lt=1)
     weight_decay: float = Field(default=5e-4, ge=0)
-    warmup_epochs: int = Field(default=1, ge=0)
+    warmup_epochs: int | None = Field(default=None, ge=0)
+    optimiser: Literal["sgd", "adamw"] | None = None
+    recalibrate: bool | None = None
     patience: int = Field(default=200, ge=1)
     precision: Literal["auto", "float32", "bfloat16"] = "auto"
     noise_images: int = Field(default=NOISE_IMAGES, ge=0)
 
+    sigmas: tuple[Annotated[float, Field(ge=0.6, le=50)], ...] | None = Field(
+        default=None, min_length=1, max_length=256
+    )
     k: float = Field(default=1.8, ge=0)
     learn_k: bool = True
     decay_corf: bool = True
@@ -72,7 +75,10 @@ class TrainSettings(Parameters):
             return dataset
         if not dataset or not Path(dataset).expanduser().is_dir():
             raise ValueError(f"must be {', '.join(DATASETS)} or an existing folder of class folders")
-        return str(Path(dataset).expanduser().resolve())
+        path = str(Path(dataset).expanduser().resolve())
+        if printable(path) != path:
+            raise ValueError(f"a name in {printable(path)} is not UTF-8; rename that folder")
+        return path
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -82,11 +88,23 @@ class TrainSettings(Parameters):
             )
         if self.data_dir and self.source.data_dir == "refused":
             raise ValueError(
-                "data_dir is a copy of a data set that has to be fetched; name your own folder as dataset"
+                "data_dir needs dataset to name what it is a copy of; your own folder needs only dataset"
             )
-        if self.backbone and not MODELS[self.model].backbone:
-            raise ValueError(f"model {self.model!r} has no backbone to choose")
+        if (self.backbone or self.pretrained) and not self.backbone_name:
+            raise ValueError(
+                f"model {self.model!r} has no backbone to choose or to start from published weights"
+            )
+        if self.backbone_name and (self.pretrained or self.backbone_name not in BACKBONES):
+            timm_config(self.backbone_name, self.pretrained)
+        for sigma in self.sigmas or ():
+            push_cell(sigma)
         return self
+
+    @property
+    def backbone_name(self) -> str | None:
+        """The chosen backbone or the model's usual one, if it has any."""
+        usual = MODELS[self.model].backbone if self.model in MODELS else None
+        return usual and (self.backbone or usual)
 
     @property
     def source(self) -> DataSet:
@@ -96,7 +114,29 @@ class TrainSettings(Parameters):
     @property
     def size(self) -> int:
         """The side of the images that the model sees."""
+        if not self.image_size and self.pretrained and self.backbone_name:
+            return timm_config(self.backbone_name, True)["input_size"][-1]
         return self.image_size or self.source.image_size
+
+    @property
+    def scoring_batch(self) -> int:
+        """How many images are scored at once. Small ones go faster in large batches, and need little memory."""
+        return max(self.batch_size or 2, 128 if self.size <= 64 else 0)
+
+    @property
+    def follows_paper(self) -> bool:
+        """Whether the defaults are the paper's recipe, which was made for a whole data set and random weights."""
+        return self.source.paper_recipe and not self.train_images and not self.pretrained
+
+    def schedule(self, images: int) -> Schedule:
+        """The schedule for this many training images: what was given, and defaults that suit it."""
+        # A rate that is given without an optimiser is SGD's, as it is in the paper.
+        optimiser = self.optimiser or ("sgd" if self.learning_rate or self.follows_paper else "adamw")
+        as_paper = self.follows_paper and optimiser == "sgd"
+        usual = (
+            SHORT_SCHEDULE if as_paper else schedule_for(images, self.pretrained, self.batch_size, optimiser)
+        )
+        return usual._replace(**self.model_dump(include=set(Schedule._fields), exclude_none=True))
 
     @property
     def flips(self) -> bool:
@@ -109,11 +149,15 @@ class TrainSettings(Parameters):
 
     def config(self) -> dict[str, Any]:
         """The parameters as a record stores them: defaults resolved, and a folder known by its name alone."""
-        resolved = {"dataset": Path(self.dataset).name, "image_size": self.size, "flip": self.flips}
-        # Naming the model's own part makes no other model.
-        usual = {
-            part: None
-            for part in ("front", "backbone")
-            if getattr(self, part) == getattr(MODELS[self.model], part)
+        resolved: dict[str, Any] = {
+            "dataset": Path(self.dataset).name,
+            "image_size": self.size,
+            "flip": self.flips,
         }
-        return super().config() | resolved | usual
+        if self.follows_paper and self.optimiser != "adamw":
+            resolved |= self.schedule(images=0)._asdict()
+        # Naming the model's own part makes no other model.
+        for part in ("front", "backbone"):
+            if getattr(self, part) == getattr(MODELS.get(self.model), part, None):
+                resolved[part] = None
+        return super().config() | resolved

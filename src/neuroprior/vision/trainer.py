@@ -10,20 +10,25 @@ import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.functional import cross_entropy
+from torch.optim.swa_utils import update_bn
 
 from neuroprior.devices import autocast, choose_precision
-from neuroprior.vision.batches import shuffled
+from neuroprior.vision.batches import Images, shuffled
 from neuroprior.vision.data import Data
 from neuroprior.vision.evaluation import logits_of
 from neuroprior.vision.models import model_from_config
+from neuroprior.vision.own_network import Build
+from neuroprior.vision.schedule import rate_factor
 from neuroprior.vision.settings import TrainSettings
 
 
-def rate_factor(step: int, warmup_steps: int, total_steps: int) -> float:
-    """The learning rate as a share of its peak: a linear rise, then half a cosine down to zero."""
-    if step < warmup_steps:
-        return (step + 1) / warmup_steps
-    return (1 + math.cos(math.pi * (step - warmup_steps) / (total_steps - warmup_steps))) / 2
+def _optimiser(name: str, groups: list[dict[str, Any]], settings: TrainSettings) -> torch.optim.Optimizer:
+    """Its rate is set at each step."""
+    if name == "sgd":
+        return torch.optim.SGD(groups, 0, settings.momentum, weight_decay=settings.weight_decay, fused=True)
+    return torch.optim.AdamW(
+        groups, 0, (settings.momentum, 0.99), weight_decay=settings.weight_decay, fused=True
+    )
 
 
 class Trainer:
@@ -33,20 +38,32 @@ class Trainer:
     resumed run needs to equal an unbroken one.
     """
 
-    def __init__(self, settings: TrainSettings, data: Data, device: torch.device) -> None:
+    def __init__(
+        self,
+        settings: TrainSettings,
+        data: Data,
+        device: torch.device,
+        build: Build | None = None,
+        state: dict[str, Any] | None = None,
+    ) -> None:
+        """Start a run, or continue one from its `state_dict`."""
         self.settings = settings
         self.data = data
         self.device = device
+        self.schedule = settings.schedule(len(data.train))
+        self.steps_per_epoch = max(1, len(data.train) // self.schedule.batch_size)
         self.precision = choose_precision(settings.precision, device)
-        self.model = model_from_config(settings.config(), len(data.classes))
-        self.model.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-        groups = self.model.parameter_groups(settings.config())
-        self.optimiser = torch.optim.SGD(
-            groups, settings.learning_rate, settings.momentum, weight_decay=settings.weight_decay, fused=True
-        )
-        self.steps_per_epoch = max(1, len(data.train) // settings.batch_size)
-        self.history: list[dict[str, Any]] = []
-        self.best: dict[str, Any] = {}
+        self.model = model_from_config(settings.config(), len(data.classes), build, download=not state)
+        # A user's own network may `view` its maps, which fails when their channels come last.
+        self.layout = torch.contiguous_format if build else torch.channels_last
+        self.model.to(device, memory_format=self.layout)  # type: ignore[call-overload]
+        groups = self.model.parameter_groups(settings.config() | self.schedule._asdict())
+        self.optimiser = _optimiser(self.schedule.optimiser, groups, settings)
+        self.history: list[dict[str, Any]] = state["history"] if state else []
+        self.best: dict[str, Any] = state["best"] if state else {}
+        if state:
+            self.model.load_state_dict(state["model"])
+            self.optimiser.load_state_dict(state["optimiser"])
 
     @property
     def best_epoch(self) -> int:
@@ -57,23 +74,36 @@ class Trainer:
     def done(self) -> bool:
         """Whether the schedule, or the patience, has run out."""
         epochs = len(self.history)
-        return epochs >= self.settings.epochs or epochs - self.best_epoch >= self.settings.patience
+        return epochs >= self.schedule.epochs or epochs - self.best_epoch >= self.settings.patience
 
     def _step(self, images: Tensor, labels: Tensor, rate: float) -> Tensor:
-        """One step of SGD. Returns the loss and the accuracy without waiting for the device."""
+        """One step. Returns the loss and the accuracy without waiting for the device."""
         for group in self.optimiser.param_groups:
-            group["lr"] = rate
+            group["lr"] = rate * group.get("rate_factor", 1)
         with autocast(self.device, self.precision):
-            logits = self.model(images.contiguous(memory_format=torch.channels_last))
+            logits = self.model(images.contiguous(memory_format=self.layout))
             loss = cross_entropy(logits, labels)
         self.optimiser.zero_grad()
         loss.backward()
         self.optimiser.step()
         return torch.stack([loss.detach(), (logits.argmax(1) == labels).float().mean()])
 
-    def _validate(self) -> dict[str, float]:
+    def logits(self, images: Images) -> Tensor:
+        """The model's answers in evaluation mode."""
         with autocast(self.device, self.precision):
-            logits = logits_of(self.model, self.data.val, self.settings.batch_size)
+            return logits_of(self.model, images, self.settings.scoring_batch)
+
+    def _recalibrate(self, rng: np.random.Generator) -> None:
+        """Measure batch normalisation's statistics on plain training images. The running ones lag the weights."""
+        order = shuffled(
+            len(self.data.train), max(self.schedule.batch_size, self.settings.scoring_batch), rng
+        )
+        images = min(max(len(self.data.train) // 8, 128), 1024)
+        with autocast(self.device, self.precision):
+            update_bn(self.data.train.batches(order[: math.ceil(images / len(order[0]))]), self.model)
+
+    def _validate(self) -> dict[str, float]:
+        logits = self.logits(self.data.val)
         labels = self.data.val.labels
         accuracy = (logits.argmax(1) == labels).double().mean()
         return {"val_loss": cross_entropy(logits, labels).item(), "val_accuracy": accuracy.item()}
@@ -81,21 +111,24 @@ class Trainer:
     def run_epoch(self, after_step: Callable[[], object] = lambda: None) -> None:
         """Train and validate once more. Raises `FloatingPointError` if the loss is no longer finite."""
         started = time.perf_counter()
-        settings = self.settings
+        schedule = self.schedule
         steps = self.steps_per_epoch
         epoch = len(self.history) + 1
-        rng = np.random.default_rng([settings.seed, epoch])
-        order = shuffled(len(self.data.train), settings.batch_size, rng)
+        rng = np.random.default_rng([self.settings.seed, epoch])
+        torch.manual_seed(hash((self.settings.seed, epoch)))  # for dropout
+        order = shuffled(len(self.data.train), schedule.batch_size, rng)
         totals = torch.zeros(2, device=self.device)
         self.model.train()
         for step, batch in enumerate(
-            self.data.train.batches(order, rng, settings.flips), (epoch - 1) * steps
+            self.data.train.batches(order, rng, self.settings.flips), (epoch - 1) * steps
         ):
-            rate = settings.learning_rate * rate_factor(
-                step, settings.warmup_epochs * steps, settings.epochs * steps
+            rate = schedule.learning_rate * rate_factor(
+                step, schedule.warmup_epochs * steps, schedule.epochs * steps
             )
             totals += self._step(*batch, rate)
             after_step()
+        if schedule.recalibrate:
+            self._recalibrate(rng)
         loss, accuracy = (totals / steps).tolist()
         row = {"epoch": epoch, "train_loss": loss, "train_accuracy": accuracy} | self._validate()
         if not math.isfinite(loss + row["val_loss"]):
@@ -110,10 +143,3 @@ class Trainer:
         weights = self.model.state_dict()
         optimiser = self.optimiser.state_dict()
         return {"model": weights, "optimiser": optimiser, "history": self.history, "best": self.best}
-
-    def load_state_dict(self, state: dict[str, Any]) -> None:
-        """Continue from a `state_dict`."""
-        self.model.load_state_dict(state["model"])
-        self.optimiser.load_state_dict(state["optimiser"])
-        self.history = state["history"]
-        self.best = state["best"]

@@ -16,7 +16,7 @@ from neuroprior.evidence.estimates import Estimate
 from neuroprior.evidence.parameters import Folder, WithResults
 from neuroprior.evidence.records import Record
 from neuroprior.evidence.runs import Inputs
-from neuroprior.images import open_image
+from neuroprior.images import open_picture
 from neuroprior.studies.corf import detectors, matching
 from neuroprior.studies.recording import Remember, record_study
 
@@ -50,7 +50,7 @@ Fold = tuple[list[Picture], list[Picture]]
 
 
 def _grey(path: Path) -> np.ndarray:
-    return grey_tensor(open_image(path)).numpy()
+    return grey_tensor(open_picture(path)).numpy()
 
 
 def _rug(root: Path) -> list[Picture]:

@@ -1,7 +1,5 @@
 """Images to show a cell: synthetic stimuli, and photographs that ship with scikit-image."""
 
-from pathlib import Path
-
 import numpy as np
 import torch
 from PIL import Image
@@ -9,20 +7,20 @@ from skimage import data
 from torch import Tensor
 
 from neuroprior.corf.contours import grey_tensor
-from neuroprior.images import open_image
+from neuroprior.images import Picture, open_picture
 
 PHOTOGRAPHS = ("camera", "astronaut", "chelsea", "coffee", "coins")
 
 
 def photograph(name: str, longest_side: int = 256) -> Tensor:
     """One of `PHOTOGRAPHS`, or the image file at the path `name`, in grey and scaled down to fit."""
-    image = (
-        Image.fromarray(getattr(data, name)()).convert("RGB")
-        if name in PHOTOGRAPHS
-        else open_image(Path(name))
+    bundled = name in PHOTOGRAPHS
+    picture = (
+        Picture((Image.fromarray(getattr(data, name)()).convert("RGB"),)) if bundled else open_picture(name)
     )
-    image.thumbnail((longest_side, longest_side))
-    return grey_tensor(image).clamp(0, 1)
+    for plane in picture.planes:
+        plane.thumbnail((longest_side, longest_side))
+    return grey_tensor(picture).clamp(0, 1)
 
 
 def _across(size: int, degrees: float) -> Tensor:

@@ -11,15 +11,10 @@ from neuroprior.evidence.claims import Claim, Finding, Within
 from neuroprior.evidence.estimates import Estimate
 from neuroprior.studies.two_tower import published
 from neuroprior.studies.two_tower.published import TITLES
-from neuroprior.studies.two_tower.results import (
-    Group,
-    Results,
-    accuracy_gain,
-    over_seeds_and_images,
-    shared_seeds,
-)
+from neuroprior.studies.two_tower.results import Group, Results
+from neuroprior.vision.groups import accuracy_gain, over_seeds_and_images, shared_seeds
 from neuroprior.vision.models import build_model
-from neuroprior.vision.trainer import rate_factor
+from neuroprior.vision.schedule import rate_factor
 
 _POST_HOC = "(added after seeing the curves)"
 

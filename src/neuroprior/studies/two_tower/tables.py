@@ -6,11 +6,11 @@ from itertools import starmap
 import numpy as np
 
 from neuroprior.evidence.claims import NOT_RUN
-from neuroprior.evidence.estimates import Estimate
 from neuroprior.evidence.records import Record
 from neuroprior.studies.two_tower.published import METRICS, SCORES, TITLES
-from neuroprior.studies.two_tower.results import Group, Results, accuracy_gain, shared_seeds, variant_of
+from neuroprior.studies.two_tower.results import Group, Results, variant_of
 from neuroprior.vision.datasets import DATASETS
+from neuroprior.vision.groups import accuracy_gain, gain_over_images, shared_seeds
 
 Row = dict[str, object]
 
@@ -95,12 +95,6 @@ def failures(results: Results) -> list[Row]:
         | {"Changes": ", ".join(_changes(variant_of(run))), "Outcome": reasons[run["status"]]}
         for run in results.failed
     ]
-
-
-def gain_over_images(first: Group, second: Group) -> Estimate:
-    """The gain in accuracy of these very runs, with an interval over test images alone."""
-    seeds = shared_seeds(first, second)
-    return Estimate.mean_of(first.correct(seeds).mean(0) - second.correct(seeds).mean(0))
 
 
 def _difference(first: Group, second: Group) -> Row:

@@ -1,0 +1,48 @@
+"""The manual's programs run as they are written."""
+
+import re
+import shlex
+import shutil
+
+import pytest
+
+from neuroprior import sources
+from neuroprior.cli import main
+from neuroprior.vision import TrainSettings, train
+
+
+def blocks(page, language):
+    text = (sources.ROOT / "book" / "manual" / f"{page}.md").read_text(encoding="utf-8")
+    found = re.findall(rf"```{language}\n(.*?)```", text, re.DOTALL)
+    assert found
+    return found
+
+
+@pytest.fixture
+def home(image_folder, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    shutil.copy(image_folder("my/pictures") / "dark" / "0.png", "picture.jpg")
+    image_folder("other/pictures", count=4)
+    return tmp_path
+
+
+def test_the_page_on_using_runs(home, capsys):
+    train(TrainSettings(dataset="my/pictures", model="single", backbone="small", epochs=6, out="runs/first"))
+    for line in "".join(blocks("runs", "shell")).splitlines():
+        assert main(shlex.split(line)[1:]) == 0
+    capsys.readouterr()
+    for program in blocks("runs", "python"):
+        exec(program, {})
+    assert capsys.readouterr().out.splitlines()[:2] == ["dark", "1.0"]
+
+
+def test_the_page_on_training(home):
+    exec(*blocks("training", "python"), names := {})
+    assert (names["record"]["status"], names["model"].classes) == ("ok", ["dark", "light"])
+
+
+def test_the_page_on_the_layer():
+    names = {}
+    for program in blocks("layer", "python"):
+        exec(program, names)
+    assert (names["responses"].shape, names["logits"].shape) == ((8, 17, 32, 32), (8, 10))
