@@ -21,7 +21,7 @@ dependencies:
   - py-cpuinfo>=9
   - pydantic>=2.7
   - python-rapidjson>=1.16
-  - pytorch-cpu>=2.6
+  - pytorch-cpu>=2.9
   - scikit-image>=0.24
   - scikit-learn>=1.5
   - scipy>=1.13
@@ -29,7 +29,7 @@ dependencies:
   - tabulate>=0.9
   - tifffile>=2024.7
   - timm>=1.0.12
-  - torchvision>=0.21
+  - torchvision>=0.24
   - tqdm>=4.66
   - pip
   - pip:

@@ -1,6 +1,7 @@
 """The `neuroprior` command. Each subcommand imports what it needs, so that `--help` is instant."""
 
 import argparse
+import os
 import sys
 from pathlib import Path
 
@@ -80,6 +81,16 @@ def _contours(args: argparse.Namespace) -> None:
     write_contours(args.image, args.out, ContourSettings.check(given))
 
 
+def _check(args: argparse.Namespace) -> None:
+    from neuroprior.studies.performance.check import check, report
+
+    record, folder = check(args.device, args.out)
+    print(report(record))
+    print(f"The record is in {folder}", flush=True)
+    if wrong := [row["path"] for row in record["paths"] if not row["ok"]]:
+        raise UserError(f"not right on this device: {', '.join(wrong)}")
+
+
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="neuroprior", description="Build the book, rerun its experiments, or try your own."
@@ -148,12 +159,21 @@ def _parser() -> argparse.ArgumentParser:
     contours.add_argument("--low", help="and continues above this share (default: half of --high)")
     contours.add_argument("--soft", action="store_true", help="write the response itself, in grey")
     contours.set_defaults(command=_contours)
+
+    check = commands.add_parser("check", help="test and time the CORF layer on this machine")
+    check.add_argument("--device", default="auto", help="cpu, cuda or cuda:N (default: cuda if there is one)")
+    check.add_argument(
+        "--out", type=Path, metavar="DIR", help="the record's folder (default: one under runs/)"
+    )
+    check.set_defaults(command=_check)
     return parser
 
 
 def main(argv: list[str] | None = None) -> int:
     """Run the command line, and return its exit status."""
     args = _parser().parse_args(argv)
+    # Huge pages for large tensors, whose first touch is otherwise a seventh of a training step on a CPU.
+    os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
     try:
         args.command(args)
     except (UserError, OSError) as error:

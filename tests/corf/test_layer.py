@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from torch.testing import assert_close
 
 from neuroprior.corf import DEFAULT_SIGMAS, MIN_SIGMA, PushPullCORF, reference
-from neuroprior.corf.kernels import kernel, portable, simd
+from neuroprior.corf.kernels import compiling, portable, simd
 
 PATHS = ["reference", "portable", "fused"]
 
@@ -34,7 +34,7 @@ def outputs(layer, images, input_gradient=True):
     learned=st.floats(0.3, 9),
     options=st.fixed_dictionaries(
         {
-            "max_first": st.booleans(),
+            "reading": st.sampled_from(["usual", "max_first", "oriented"]),
             "normalise": st.booleans(),
             "beta": st.sampled_from([0, 3, 8]),
             "k": st.floats(0, 2),
@@ -43,12 +43,16 @@ def outputs(layer, images, input_gradient=True):
 )
 @example(shape=(2, 3, 32, 32), start=5, learned=5, options={"k": 0.7})
 @example(shape=(1, 1, 3, 33), start=5, learned=18, options={"max_first": True})
+@example(shape=(2, 1, 5, 19), start=5, learned=4, options={"oriented": True, "k": 0.5})
 def test_paths_agree(shape, start, learned, options):
+    options = dict(options)
+    if (reading := options.pop("reading", "usual")) != "usual":
+        options[reading] = True
     images = torch.rand(shape, dtype=torch.float64, generator=torch.Generator().manual_seed(0))
     layers = [PushPullCORF([start], path=path, **options).double() for path in PATHS]
     for layer in layers:
         layer.sigma.data.fill_(learned)
-    expected, *others = (outputs(layer, images, input_gradient=False) for layer in layers)
+    expected, *others = (outputs(layer, images) for layer in layers)
     for found in others:
         assert_close(found, expected, rtol=1e-6, atol=1e-10)
     with torch.no_grad():
@@ -139,7 +143,7 @@ def test_a_diverged_sigma_gives_no_plausible_answer(diverged):
 @pytest.mark.parametrize("first", ["inference", "grad", "vmap"])
 def test_the_first_call_leaves_tables_that_later_calls_can_use(first):
     layer, images = PushPullCORF([1.5], k=0.6, path="portable").double(), torch.rand(2, 1, 8, 8).double()
-    portable._tables.cache_clear()
+    portable._kept_tables.cache_clear()
     {
         "inference": torch.inference_mode()(layer),
         "grad": torch.func.grad(lambda x: layer(x).sum()),
@@ -185,7 +189,7 @@ def test_copies_keep_the_learned_scales_and_the_subunits():
 def test_the_fused_kernel_is_the_default_for_training():
     images = torch.rand(1, 1, 4, 4)
     assert PushPullCORF().path_for(images) == "fused"
-    assert PushPullCORF().path_for(images.requires_grad_()) == "portable"
+    assert PushPullCORF().path_for(images.requires_grad_()) == "fused"
 
 
 @pytest.mark.parametrize(
@@ -230,11 +234,10 @@ def test_an_edit_to_the_vector_operations_does_not_meet_a_stale_kernel(tmp_path,
     def compiled(value):
         (tmp_path / "simd.py").write_text(f"VALUE = {value}")
         namespace = runpy.run_path(str(tmp_path / "toy.py"), {"VALUE": value}, run_name="math")
-        return numba.njit(cache=True)(kernel.named_after_its_sources(namespace["toy"]))
+        return compiling.entry_point(namespace["toy"])
 
     (tmp_path / "toy.py").write_text("def toy():\n    return VALUE\n")
-    monkeypatch.setattr(simd, "__file__", str(tmp_path / "simd.py"))
+    monkeypatch.setattr(compiling, "SOURCES", tmp_path)
     assert [compiled(1)(), compiled(2)()] == [1, 2]
     again = compiled(1)
     assert (again(), len(again.stats.cache_hits)) == (1, 1)
-    assert kernel.run.py_func.__qualname__.startswith("run_")

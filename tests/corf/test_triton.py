@@ -1,8 +1,11 @@
 """The GPU kernels: on a GPU if there is one, and otherwise in Triton's interpreter."""
 
 import os
+import re
 import subprocess
 import sys
+import tempfile
+from pathlib import Path
 
 import pytest
 import torch
@@ -16,27 +19,33 @@ DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 
 
 def matches_the_reference():
-    from neuroprior.corf.kernels import triton
+    from neuroprior.corf.kernels import choice, triton
 
     torch.manual_seed(0)
     cases = [
         ((1, 3, 5, 7), [1.0, 2.5], [1.125, 1.7], torch.float64, {"k": 0.7}),
         ((1, 1, 17, 16), [1.0], [0.4], torch.float64, {"max_first": True, "normalise": False, "beta": 3}),
+        ((1, 1, 6, 5), [1.0], [0.9], torch.float64, {"k": 0.5, "oriented": True}),
         ((2, 1, 8, 9), [1.0], [1.0], torch.float32, {"k": 0.5, "floor": 0}),
     ]
     for shape, start, learned, dtype, options in cases:
         images, results = torch.rand(shape, dtype=dtype, device=DEVICE), []
-        direction = torch.randn(shape[0], len(start), *shape[2:]).to(images)
+        images.requires_grad_()
+        direction = torch.randn(shape[0], PushPullCORF(start, **options).out_channels, *shape[2:]).to(images)
         for path in ("reference", "triton"):
             layer = PushPullCORF(start, path=path, **options).to(images)
             layer.sigma.data.copy_(torch.tensor(learned))
             response = layer(images)
-            results.append((response, *torch.autograd.grad(response, [layer.sigma, layer.k], direction)))
+            results.append(
+                (response, *torch.autograd.grad(response, [layer.sigma, layer.k, images], direction))
+            )
         assert all(value.abs().max() > 0 for value in results[0])
         assert_close(
             *results,
             **({"rtol": 1e-6, "atol": 1e-10} if dtype == torch.float64 else {"rtol": 2e-3, "atol": 1e-5}),
         )
+    assert choice.triton_works(torch.device(DEVICE), layer.options)
+    images = images.detach()
     images[0, 0, 0, 0], triton.SCRATCH = torch.nan, 1
     with torch.no_grad():
         spoilt, sound = layer(images)
@@ -45,33 +54,38 @@ def matches_the_reference():
 
 
 def compiles():
+    """Takes the launches that the layer would make, and builds each for an A100 and an H100."""
     import triton
     from triton.backends.compiler import GPUTarget
 
-    from neuroprior.corf.kernels import triton_kernels as kernels
+    from neuroprior.corf.kernels import triton as host
 
-    constants = {
-        "H": 32,
-        "W": 32,
-        "DERIVE": True,
-        "NORMALISE": True,
-        "SHEETS": 17,
-        "DOWN": True,
-        "POOLS": 111,
-        "UNITS": 18,
-        "MAX_FIRST": False,
-    }
-    for kernel in (kernels.lgn_across, kernels.lgn_down, kernels.pool, kernels.combine):
-        kinds = {
-            name: "*i32" if name in ("radii", "pools", "places", "counts") else "*fp32"
-            for name in kernel.arg_names
-        }
-        used = {name: value for name, value in constants.items() if name in kinds}
-        source = triton.compiler.ASTSource(kernel, kinds | dict.fromkeys(used, "constexpr"), used)
+    launches = {}
+
+    def note(kernel, *tensors, grid, warmup, **constants):
+        kinds = ["*fp32" if tensor.is_floating_point() else "*i32" for tensor in tensors]
+        signature = dict(zip(kernel.arg_names, kinds + ["constexpr"] * len(constants), strict=True))
+        launches[kernel.fn.__name__, str(constants)] = triton.compiler.ASTSource(kernel, signature, constants)
+
+    triton.JITFunction.run = note
+    for side, derive, options in (
+        (32, True, {}),
+        (224, False, {"max_first": True}),
+        (32, True, {"oriented": True}),
+    ):
+        layer = PushPullCORF(**options)
+        host.evaluate(torch.rand(1, side, side), layer.sigma, layer.k, layer.plans, layer.options, derive)
+    assert len(launches) == 11
+    for (name, _), source in launches.items():
         for capability in (80, 90):
             built = triton.compile(source, target=GPUTarget("cuda", capability, 32))
             assert f"sm_{capability}" in built.asm["ptx"]
-            assert built.asm["cubin"]
+            with tempfile.NamedTemporaryFile() as binary:
+                Path(binary.name).write_bytes(built.asm["cubin"])
+                usage = subprocess.check_output(
+                    [triton.knobs.nvidia.cuobjdump.path, "-res-usage", binary.name], text=True
+                )
+            assert re.findall(r"(?:STACK|LOCAL):(\d+)", usage) == ["0", "0"], f"{name} spills: {usage}"
 
 
 @pytest.mark.parametrize(

@@ -14,6 +14,7 @@ from torch.overrides import TorchFunctionMode
 from torch.utils._pytree import tree_leaves
 
 from neuroprior.corf import PushPullCORF
+from neuroprior.corf.kernels import operator
 from neuroprior.vision import TrainSettings
 from neuroprior.vision.data import load_data
 from neuroprior.vision.trainer import Trainer
@@ -76,14 +77,20 @@ def test_steps_after_the_first_never_wait(image_folder, monkeypatch, image_size)
     assert trainer.model.corf.sigma.grad.is_meta
 
 
-def test_the_host_side_of_the_gpu_kernel_never_waits(monkeypatch):
+@pytest.mark.parametrize("path", ["triton", "portable"])
+def test_the_operators_bodies_never_wait(monkeypatch, path):
+    """On the meta device the operator gives only shapes, so its bodies are called here as a GPU would."""
     pytest.importorskip("triton")
     kernels = MagicMock(**{"BLOCK.value": 256})
     monkeypatch.setattr("neuroprior.corf.kernels.triton.kernels", kernels)
-    layer, images = PushPullCORF(path="triton").to(META), torch.rand(2, 3, 8, 8, device=META)
-    with torch.no_grad():
-        layer(images)
+    layer = PushPullCORF([1, 3]).to(META)
+    inputs = (torch.rand(2, 8, 8, device=META), layer.sigma.detach(), layer.k.detach(), layer.design, path)
+
+    def step():
+        response, slopes = operator._forward(*inputs, True)
+        return operator._backward(response, slopes, *inputs, True, True)
+
+    step()
     with NoBlockingCopies():
-        layer(images).sum().backward()
-    assert kernels.combine.__getitem__.call_count == 2
-    assert layer.sigma.grad.is_meta
+        assert [gradient.shape for gradient in step()] == [(2, 8, 8), (2,), ()]
+    assert kernels.combine.__getitem__.call_count == 2 * (path == "triton")

@@ -66,7 +66,7 @@ def corf_response(grey: np.ndarray, sigma: float, k: float, beta: float) -> tupl
         top, left = corner
         y, x = max(0, top - halo), max(0, left - halo)
         tile = image[None, y : top + TILE + halo, x : left + TILE + halo]
-        results = fused.evaluate(tile, [sigma], k, (plan,), Options(), planes=1)
+        results = fused.with_planes(tile, [sigma], k, (plan,), Options(), planes=1)
         for plane, values in zip(out, results, strict=True):
             inner = values.reshape(tile.shape[1:])[top - y :, left - x :]
             plane[top : top + TILE, left : left + TILE] = inner[:TILE, :TILE].numpy()

@@ -2,24 +2,20 @@
 
 import math
 from collections.abc import Iterable
-from importlib import import_module
 from typing import Literal, get_args
 
 import torch
 from torch import Tensor, nn
 from torch.autograd.forward_ad import unpack_dual
 
-from neuroprior.corf.plan import Options, make_plan
+from neuroprior.corf import reference
+from neuroprior.corf.kernels import choice, operator
+from neuroprior.corf.plan import Options, make_plan, write_design
+from neuroprior.floats import full_precision
 
 DEFAULT_SIGMAS = tuple(1 + i / 4 for i in range(17))
 MIN_SIGMA = 0.01
 PathName = Literal["auto", "fused", "triton", "portable", "reference"]
-_PATHS = {
-    "fused": ".kernels.fused",
-    "triton": ".kernels.triton",
-    "portable": ".kernels.portable",
-    "reference": ".reference",
-}
 
 
 def to_grey(images: Tensor) -> Tensor:
@@ -44,9 +40,9 @@ class PushPullCORF(nn.Module):
         max_first: Take each cell's maximum over orientations and then subtract, as section IV-A of the paper
             reads. The default is Azzopardi's order: subtract, rectify, then take the maximum.
         normalise: Make each sampled Gaussian of equation 1 sum to 1. False is the equation as printed.
-        path: "auto" takes the fused kernel on the CPU, and the portable path on other devices or when the
-            input is differentiated. "reference" is the equations as written. "triton" is the GPU kernel, which
-            has not yet run on a real GPU.
+        oriented: Give all 12 orientations of each scale in turn, and not their maximum.
+        path: "auto" takes the fused kernel on the CPU, the Triton kernel on CUDA, and the portable path
+            elsewhere. "reference" is the equations as written.
     """
 
     def __init__(
@@ -58,6 +54,7 @@ class PushPullCORF(nn.Module):
         *,
         max_first: bool = False,
         normalise: bool = True,
+        oriented: bool = False,
         path: PathName = "auto",
     ) -> None:
         super().__init__()
@@ -69,9 +66,14 @@ class PushPullCORF(nn.Module):
                 raise ValueError(f"{name} must be finite and not negative, not {value}")
         if path not in get_args(PathName):
             raise ValueError(f"path must be one of {get_args(PathName)}, not {path!r}")
+        if oriented and max_first:
+            raise ValueError(
+                "max_first leaves no orientations for oriented=True to return; choose one of them"
+            )
+        choice.prepare(path)
         self.sigma = nn.Parameter(torch.tensor(sigmas))
         self.k = nn.Parameter(torch.tensor(float(k)))
-        self.options = Options(floor, bool(max_first), bool(normalise))
+        self.options = Options(float(floor), bool(max_first), bool(normalise), bool(oriented))
         self.path = path
         self._configure(float(beta), sigmas)
 
@@ -79,11 +81,12 @@ class PushPullCORF(nn.Module):
         self.beta = beta
         self.initial_sigmas = sigmas
         self.plans = tuple(make_plan(sigma, beta) for sigma in sigmas)
+        self.design = write_design(sigmas, beta, self.options)
 
     @property
     def out_channels(self) -> int:
-        """One for each scale."""
-        return len(self.plans)
+        """One for each scale, or twelve if the layer is oriented."""
+        return len(self.plans) * self.options.turns
 
     def get_extra_state(self) -> Tensor:
         """β and the initial scales: learned scales mean nothing without the sub-units they were learned on."""
@@ -96,16 +99,49 @@ class PushPullCORF(nn.Module):
         if len(sigmas) == len(self.sigma):
             self._configure(beta, tuple(sigmas))
 
-    def path_for(self, images: Tensor) -> str:
-        """The name of the path that these images would take."""
-        if self.path != "auto":
-            return self.path
-        needs_graph = (
-            (images.requires_grad and torch.is_grad_enabled())
+    def _needs_plain_operations(self, images: Tensor) -> bool:
+        """An exported graph should run without this package, and the operator has only a backward pass."""
+        if self.path not in ("auto", "portable"):
+            return False
+        return (
+            torch.compiler.is_exporting()
+            or torch.jit.is_tracing()
             or torch._C._are_functorch_transforms_active()
             or any(unpack_dual(tensor).tangent is not None for tensor in (images, self.sigma, self.k))
         )
-        return "fused" if images.device.type == "cpu" and not needs_graph else "portable"
+
+    def path_for(self, images: Tensor) -> str:
+        """The name of the path that these images would take."""
+        if self._needs_plain_operations(images):
+            return "portable"
+        return choice.choose(self.path, images.device, self.options)
+
+    def _sigma_in_range(self) -> Tensor:
+        """σ, no lower than `MIN_SIGMA`, with the gradient that lets it rise again."""
+        sigma = self.sigma
+        is_traced = (
+            torch.compiler.is_compiling()
+            or torch.jit.is_tracing()
+            or torch._C._are_functorch_transforms_active()
+        )
+        if is_traced or type(sigma) is not nn.Parameter:
+            return sigma.detach().clamp(min=MIN_SIGMA) + (sigma - sigma.detach())
+        # Looking first would make the host wait for a GPU.
+        if not sigma.is_cpu or sigma.min() < MIN_SIGMA:
+            sigma.data.clamp_(min=MIN_SIGMA)
+        return sigma
+
+    def _respond(self, grey: Tensor, sigma: Tensor, k: Tensor) -> Tensor:
+        if self.path == "reference":
+            with full_precision():
+                return reference.respond(grey, sigma, k, self.plans, self.options)
+        if self._needs_plain_operations(grey):
+            plain = (
+                operator.corf_plain if torch.compiler.is_dynamo_compiling() else operator.in_plain_operations
+            )
+            return plain(grey, sigma, k, self.design)
+        derive = torch.is_grad_enabled() and (sigma.requires_grad or k.requires_grad)
+        return operator.corf(grey, sigma, k, self.design, self.path, derive)[0]
 
     def forward(self, images: Tensor) -> Tensor:
         """Responses in the images' float type, computed in float32 or better whatever autocast says."""
@@ -113,17 +149,10 @@ class PushPullCORF(nn.Module):
             raise ValueError(f"expected images of shape (batch, 1 or 3, H, W), not {tuple(images.shape)}")
         if not images.is_floating_point():
             raise TypeError(f"expected floats in [0, 1], not {images.dtype}; divide 8-bit images by 255")
-        # Moving σ back keeps it learning, where clamping a copy would cut off its gradient for good. Looking first
-        # would make the host wait for a GPU, but `torch.func` forbids even a write that changes nothing.
-        may_write = not torch._C._are_functorch_transforms_active()
-        if isinstance(self.sigma, nn.Parameter) and (may_write or self.sigma.min() < MIN_SIGMA):
-            self.sigma.data.clamp_(min=MIN_SIGMA)
-        # Imported on first use, so that importing the layer does not import Numba.
-        path = import_module(_PATHS[self.path_for(images)], __package__)
         dtype = torch.promote_types(images.dtype, torch.float32)
         with torch.autocast(images.device.type, enabled=False):
             grey = to_grey(images.to(dtype))[:, 0]
-            response = path.respond(grey, self.sigma.to(dtype), self.k.to(dtype), self.plans, self.options)
+            response = self._respond(grey, self._sigma_in_range().to(dtype), self.k.to(dtype))
         return response.to(images.dtype)
 
     def extra_repr(self) -> str:

@@ -1,6 +1,7 @@
 """What the paths share: the layer's options, and each scale's geometry laid out as arrays."""
 
-from dataclasses import dataclass
+import json
+from dataclasses import asdict, dataclass
 from functools import lru_cache
 
 import numpy as np
@@ -20,6 +21,12 @@ class Options:
     floor: float = 1e-6
     max_first: bool = False
     normalise: bool = True
+    oriented: bool = False
+
+    @property
+    def turns(self) -> int:
+        """The output channels of each scale."""
+        return len(geometry.ORIENTATIONS) if self.oriented else 1
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,6 +66,20 @@ def make_plan(sigma: float, beta: float) -> Plan:
         dy=offsets[..., 0],
         dx=offsets[..., 1],
     )
+
+
+def write_design(sigmas: tuple[float, ...], beta: float, options: Options) -> str:
+    """All that is fixed in a layer, as text, which an operator can take and an exported graph can hold."""
+    return json.dumps({"sigmas": sigmas, "beta": beta} | asdict(options))
+
+
+@lru_cache(maxsize=64)
+def read_design(design: str) -> tuple[tuple[Plan, ...], Options]:
+    """The plans and options that `write_design` described."""
+    options = json.loads(design)
+    beta = options.pop("beta")
+    plans = tuple(make_plan(sigma, beta) for sigma in options.pop("sigmas"))
+    return plans, Options(**options)
 
 
 def blur_taps(radius: int) -> NDArray[np.float64]:

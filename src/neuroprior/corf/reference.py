@@ -102,10 +102,13 @@ def superpose(push: Tensor, pull: Tensor, k: Tensor | float, max_first: bool = F
 
 
 def respond(grey: Tensor, sigma: Tensor, k: Tensor, plans: tuple[Plan, ...], options: Options) -> Tensor:
-    """The whole layer: (batch, H, W) -> (batch, scales, H, W)."""
+    """The whole layer: (batch, H, W) -> (batch, channels, H, W)."""
     channels = []
     for scale, plan in zip(sigma, plans, strict=True):
         rho_max = geometry.outermost(*plan.cells)
         push, pull = (cell_responses(grey, scale, cell, rho_max, options) for cell in plan.cells)
-        channels.append(superpose(push, pull, k, options.max_first))
+        if options.oriented:
+            channels.extend(push_pull(push, pull, k).relu())
+        else:
+            channels.append(superpose(push, pull, k, options.max_first))
     return torch.stack(channels, dim=1)

@@ -15,12 +15,18 @@ FORMAT = 1
 
 ADDED_SETTINGS: dict[str, dict[str, Any]] = {
     "train": dict.fromkeys(("front", "backbone", "train_images", "sigmas"))
-    | {"pretrained": False, "recalibrate": False, "optimiser": "sgd"},
+    | {
+        "pretrained": False,
+        "recalibrate": False,
+        "optimiser": "sgd",
+        "compile": False,
+        "smallest_crop": 0.08,
+    },
 }
 """By notebook, the settings that older files lack, each with the value that describes how those were made."""
 
 FORMER_DEFAULTS: dict[str, dict[str, Any]] = {
-    "train": {"epochs": 12, "batch_size": 128, "learning_rate": 0.2, "warmup_epochs": 1},
+    "train": {"epochs": 12, "batch_size": 128, "learning_rate": 0.2, "momentum": 0.9, "warmup_epochs": 1},
 }
 """By notebook, the defaults that have changed. Older run folders were named by how they differed from these."""
 
@@ -57,6 +63,13 @@ _POPULATION = {
     "category_widths": [float],
     "seed": int,
 }
+_PATH = {
+    "path": str,
+    "ok": bool,
+    "errors?": dict[str, float],
+    "seconds?": {"step": [float], "image": [float]},
+}
+_TIMED_EPOCH = {"compile": bool, "precision": str, "steps_timed": int, "seconds": float}
 _RESULTS: dict[str, dict[str, Any]] = {
     "train": _TRAIN,
     "corf_benchmark": {"scales": [float], "thresholds": [float], "images": [str], "methods": [_METHOD]},
@@ -65,6 +78,7 @@ _RESULTS: dict[str, dict[str, Any]] = {
     "population_emergence": {"config": _POPULATION, "runs": [_FIT | {"condition": str}], "quad": _FIT},
     "population_lesions": {"config": _POPULATION, "runs": [_FIT]},
     "population_behaviour": {"bins": [float], "people": [_PERSON]},
+    "check": {"auto": str, "resnet": [float], "paths": [_PATH], "epochs": [_TIMED_EPOCH]},
     "performance": dict.fromkeys(("rivals", "threads", "qdn", "jacobians"), dict[str, list[float]])
     | dict.fromkeys(("floor", "contours", "fits", "probe"), dict[str, float])
     | {"scaling": [{"seconds": [float]}], "memory": [dict[str, float]], "step": {"seconds": dict}},

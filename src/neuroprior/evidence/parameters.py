@@ -12,7 +12,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationErr
 
 from neuroprior.errors import UserError
 
-MAY_CHANGE = ("device", "precision")
+MAY_CHANGE = ("device", "precision", "compile")
 """Parameters that do not make another run, so that a run can move between machines."""
 INJECTED = "# Parameters\n"
 """How papermill begins the cell that holds the user's values."""
@@ -101,8 +101,8 @@ class Parameters(BaseModel):
         return cls.check({name: namespace[name] for name in [*injected, *edited]})
 
     def continuing(self, stored: Mapping[str, Any]) -> Self:
-        """These settings, with a stored run's values for those that were not given. The device is not kept."""
-        kept = {name: value for name, value in stored.items() if name != "device"}
+        """These settings, with a stored run's values for those not given, except `device` and `compile`."""
+        kept = {name: value for name, value in stored.items() if name not in ("device", "compile")}
         return self.check(kept | self.model_dump(exclude_unset=True))
 
     @property

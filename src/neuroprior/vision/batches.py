@@ -34,9 +34,11 @@ def shift_and_flip(images: Tensor, flip: bool, rng: np.random.Generator) -> Tens
     return padded[which[:, None, None], y[:, :, None], x[:, None, :]].permute(0, 3, 1, 2)
 
 
-def random_box(width: int, height: int, rng: np.random.Generator) -> tuple[int, int, int, int]:
-    """A crop of 8% to 100% of the area with an aspect ratio from 3/4 to 4/3, cut down to fit."""
-    area = width * height * rng.uniform(0.08, 1)
+def random_box(
+    width: int, height: int, rng: np.random.Generator, smallest: float = 0.08
+) -> tuple[int, int, int, int]:
+    """A crop of at least `smallest` of the area, with an aspect ratio from 3/4 to 4/3, cut down to fit."""
+    area = width * height * rng.uniform(smallest, 1)
     ratio = (4 / 3) ** rng.uniform(-1, 1)
     across = min(width, math.ceil(math.sqrt(area * ratio)))
     down = min(height, math.ceil(math.sqrt(area / ratio)))
@@ -80,6 +82,7 @@ class _Crops(Dataset):
     size: int
     seed: int | None
     flip: bool
+    smallest: float
 
     def __getitem__(self, index: int) -> Tensor:
         path, digest = self.files[index]
@@ -88,7 +91,7 @@ class _Crops(Dataset):
             raise UserError(f"{path} has changed since the run began; put it back, or start a new run")
         if self.seed is not None:
             rng = np.random.default_rng([self.seed, index])
-            box = random_box(*picture.planes[0].size, rng)
+            box = random_box(*picture.planes[0].size, rng, self.smallest)
             picture = picture.map(lambda plane: plane.resize((self.size, self.size), box=box))
             picture = picture.map(ImageOps.mirror) if self.flip and rng.random() < 0.5 else picture
         return torch.from_numpy(picture.centre_square(self.size)).permute(2, 0, 1)
@@ -108,6 +111,7 @@ class Streamed:
     labels: Tensor
     size: int
     gain: float = 1
+    smallest_crop: float = 0.08
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -120,7 +124,9 @@ class Streamed:
         self, order: list[np.ndarray], rng: np.random.Generator | None = None, flip: bool = False
     ) -> Iterator[Batch]:
         """One batch for each array of indices, augmented if there is a generator."""
-        crops = _Crops(self.files, self.size, int(rng.integers(2**32)) if rng else None, flip)
+        crops = _Crops(
+            self.files, self.size, int(rng.integers(2**32)) if rng else None, flip, self.smallest_crop
+        )
         # A CPU needs its cores for the network, which takes far longer than decoding.
         workers = min(16, torch.get_num_threads()) if self.labels.is_cuda else 0
         loader = DataLoader(

@@ -81,7 +81,8 @@ class SparingConv(nn.Conv2d):
         )
 
     def forward(self, maps: Tensor) -> Tensor:
-        if not self.is_plain or maps.ndim != 4:
+        # A compiler or an exporter chooses its own route, and would leave fake tensors among the transforms.
+        if torch.compiler.is_compiling() or type(maps) is not Tensor or not self.is_plain or maps.ndim != 4:
             return super().forward(maps)
         batch, channels, height, width = maps.shape
         stride = self.stride[0]

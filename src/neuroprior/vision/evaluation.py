@@ -11,6 +11,7 @@ from torch.nn.functional import cross_entropy
 from tqdm import tqdm
 
 from neuroprior.devices import autocast
+from neuroprior.floats import full_precision
 from neuroprior.vision.batches import Images, in_order
 from neuroprior.vision.settings import NOISE_IMAGES, TrainSettings
 
@@ -100,7 +101,7 @@ def run_evaluations(
     names: Iterable[str], model: nn.Module, test: Images, settings: TrainSettings, precision: str
 ) -> dict[str, Any]:
     """Each evaluation's result by its field, measured in evaluation mode and without gradients."""
-    with torch.no_grad(), autocast(test.labels.device, precision):
+    with torch.no_grad(), full_precision(), autocast(test.labels.device, precision):
         return {
             EVALUATIONS[name].field: EVALUATIONS[name].measure(model.eval(), test, settings) for name in names
         }

@@ -88,7 +88,13 @@ class Classifier(nn.Module):
         weights = [weight for weight in self.parameters() if not any(weight is scale for scale in scales)]
         # Adam moves every weight about equally far, and σ and k are some fifty times the size of a filter's.
         of_scales = {"params": scales, "rate_factor": 1 if config["optimiser"] == "sgd" else 50}
-        return [{"params": weights}, of_scales | ({} if config["decay_corf"] else {"weight_decay": 0})]
+        of_scales |= {} if config["decay_corf"] else {"weight_decay": 0}
+        if not config["pretrained"] or config["optimiser"] == "sgd":
+            return [{"params": weights}, of_scales]
+        # Published weights need only a nudge, while the last layer has everything to learn.
+        last = list([*self.head.modules()][-1].parameters())
+        others = [weight for weight in weights if not any(weight is new for new in last)]
+        return [{"params": others}, of_scales, {"params": last, "rate_factor": 30}]
 
     def log(self) -> dict[str, Any]:
         """What the history keeps of the model after each epoch."""

@@ -5,16 +5,9 @@ from types import MappingProxyType
 from typing import NamedTuple
 
 PAPER_RECIPE = MappingProxyType(
-    {"batch_size": 128, "learning_rate": 0.2, "momentum": 0.9, "weight_decay": 5e-4, "patience": 200}
-    | {
-        "warmup_epochs": 1,
-        "recalibrate": False,
-        "optimiser": "sgd",
-        "flip": True,
-        "k": 1.8,
-        "learn_k": True,
-        "decay_corf": True,
-    }
+    {"optimiser": "sgd", "batch_size": 128, "learning_rate": 0.2, "momentum": 0.9, "weight_decay": 5e-4}
+    | {"patience": 200, "warmup_epochs": 1, "recalibrate": False, "flip": True, "smallest_crop": 0.08}
+    | {"k": 1.8, "learn_k": True, "decay_corf": True}
     | {"beta": 8.0, "floor": 1e-6, "max_first": False, "normalise": True}
 )
 """Section V as the book reads it. Tables compare runs with this, whatever the defaults become."""
@@ -26,9 +19,11 @@ class Schedule(NamedTuple):
     epochs: int
     batch_size: int
     learning_rate: float
+    momentum: float
     warmup_epochs: int
     recalibrate: bool
     optimiser: str
+    smallest_crop: float
 
 
 SHORT_SCHEDULE = Schedule(12, *(PAPER_RECIPE[name] for name in Schedule._fields[1:]))  # type: ignore[arg-type]
@@ -40,8 +35,19 @@ def schedule_for(images: int, pretrained: bool, batch_size: int | None, optimise
     steps = max(1, images // batch_size)
     fewest = 3 if pretrained else 8 if images < 1024 else 12
     epochs = max(fewest, min(20, math.ceil(48 / steps)))
-    rate = 0.0004 * min(batch_size, 256) if optimiser == "sgd" else 3e-4 if pretrained else 1e-3
-    return Schedule(epochs, batch_size, rate, warmup_epochs=1, recalibrate=True, optimiser=optimiser)
+    rate = 0.0004 * min(batch_size, 256) if optimiser == "sgd" else 5e-4 if pretrained else 1e-3
+    # A run of a few dozen steps is over before a long average of gradients has caught up.
+    momentum = 0.5 if optimiser == "adamw" and epochs * steps < 500 else 0.9
+    return Schedule(
+        epochs,
+        batch_size,
+        rate,
+        momentum,
+        warmup_epochs=1,
+        recalibrate=True,
+        optimiser=optimiser,
+        smallest_crop=0.5,
+    )
 
 
 def rate_factor(step: int, warmup_steps: int, total_steps: int) -> float:

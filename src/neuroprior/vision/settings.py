@@ -46,15 +46,17 @@ class TrainSettings(Parameters):
 
     image_size: int | None = Field(default=None, ge=8, le=1024)
     flip: bool | None = None
+    smallest_crop: float | None = Field(default=None, gt=0, le=1)
     batch_size: int | None = Field(default=None, ge=2)
     learning_rate: float | None = Field(default=None, gt=0)
-    momentum: float = Field(default=0.9, ge=0, lt=1)
+    momentum: float | None = Field(default=None, ge=0, lt=1)
     weight_decay: float = Field(default=5e-4, ge=0)
     warmup_epochs: int | None = Field(default=None, ge=0)
     optimiser: Literal["sgd", "adamw"] | None = None
     recalibrate: bool | None = None
     patience: int = Field(default=200, ge=1)
     precision: Literal["auto", "float32", "bfloat16"] = "auto"
+    compile: bool = False
     noise_images: int = Field(default=NOISE_IMAGES, ge=0)
 
     sigmas: tuple[Annotated[float, Field(ge=0.6, le=50)], ...] | None = Field(

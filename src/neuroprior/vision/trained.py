@@ -16,6 +16,7 @@ from neuroprior.evidence.formats import ADDED_SETTINGS
 from neuroprior.evidence.provenance import provenance
 from neuroprior.evidence.records import RECORD, Record, read_record, read_stored, write_record
 from neuroprior.files import locked
+from neuroprior.floats import full_precision
 from neuroprior.vision import predictions
 from neuroprior.vision.data import TestSet, check_depth, load_data, load_test_set, tell
 from neuroprior.vision.datasets import DATASETS
@@ -193,7 +194,7 @@ def predict(
             for path, survey in batch:
                 check_depth(path, survey, gain)
             pixels = torch.from_numpy(np.array([survey.square for _, survey in batch])).to(device)
-            with torch.no_grad():
+            with torch.no_grad(), full_precision():
                 chances, labels = model(pixels.permute(0, 3, 1, 2) * (gain / 255)).softmax(1).max(1)
             for (path, _), label, chance in zip(batch, labels.tolist(), chances.tolist(), strict=True):
                 rows.append(

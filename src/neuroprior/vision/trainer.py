@@ -4,6 +4,7 @@ import math
 import time
 from collections.abc import Callable
 from copy import deepcopy
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -13,22 +14,23 @@ from torch.nn.functional import cross_entropy
 from torch.optim.swa_utils import update_bn
 
 from neuroprior.devices import autocast, choose_precision
-from neuroprior.vision.batches import Images, shuffled
+from neuroprior.floats import full_precision
+from neuroprior.vision.batches import Images, Streamed, shuffled
 from neuroprior.vision.data import Data
 from neuroprior.vision.evaluation import logits_of
 from neuroprior.vision.models import model_from_config
 from neuroprior.vision.own_network import Build
-from neuroprior.vision.schedule import rate_factor
+from neuroprior.vision.schedule import Schedule, rate_factor
 from neuroprior.vision.settings import TrainSettings
 
 
-def _optimiser(name: str, groups: list[dict[str, Any]], settings: TrainSettings) -> torch.optim.Optimizer:
+def _optimiser(
+    groups: list[dict[str, Any]], schedule: Schedule, weight_decay: float
+) -> torch.optim.Optimizer:
     """Its rate is set at each step."""
-    if name == "sgd":
-        return torch.optim.SGD(groups, 0, settings.momentum, weight_decay=settings.weight_decay, fused=True)
-    return torch.optim.AdamW(
-        groups, 0, (settings.momentum, 0.99), weight_decay=settings.weight_decay, fused=True
-    )
+    if schedule.optimiser == "sgd":
+        return torch.optim.SGD(groups, 0, schedule.momentum, weight_decay=weight_decay, fused=True)
+    return torch.optim.AdamW(groups, 0, (schedule.momentum, 0.99), weight_decay=weight_decay, fused=True)
 
 
 class Trainer:
@@ -51,6 +53,9 @@ class Trainer:
         self.data = data
         self.device = device
         self.schedule = settings.schedule(len(data.train))
+        self.train_images = data.train
+        if isinstance(data.train, Streamed):
+            self.train_images = replace(data.train, smallest_crop=self.schedule.smallest_crop)
         self.steps_per_epoch = max(1, len(data.train) // self.schedule.batch_size)
         self.precision = choose_precision(settings.precision, device)
         self.model = model_from_config(settings.config(), len(data.classes), build, download=not state)
@@ -58,7 +63,9 @@ class Trainer:
         self.layout = torch.contiguous_format if build else torch.channels_last
         self.model.to(device, memory_format=self.layout)  # type: ignore[call-overload]
         groups = self.model.parameter_groups(settings.config() | self.schedule._asdict())
-        self.optimiser = _optimiser(self.schedule.optimiser, groups, settings)
+        self.optimiser = _optimiser(groups, self.schedule, settings.weight_decay)
+        # Only training batches have one size, so only they repay compiling, and CUDA graphs.
+        self.forward = torch.compile(self.model, mode="reduce-overhead") if settings.compile else self.model
         self.history: list[dict[str, Any]] = state["history"] if state else []
         self.best: dict[str, Any] = state["best"] if state else {}
         if state:
@@ -80,14 +87,15 @@ class Trainer:
         """One step. Returns the loss and the accuracy without waiting for the device."""
         for group in self.optimiser.param_groups:
             group["lr"] = rate * group.get("rate_factor", 1)
-        with autocast(self.device, self.precision):
-            logits = self.model(images.contiguous(memory_format=self.layout))
-            loss = cross_entropy(logits, labels)
         self.optimiser.zero_grad()
+        with autocast(self.device, self.precision):
+            logits = self.forward(images.contiguous(memory_format=self.layout))
+            loss = cross_entropy(logits, labels)
         loss.backward()
         self.optimiser.step()
         return torch.stack([loss.detach(), (logits.argmax(1) == labels).float().mean()])
 
+    @full_precision()
     def logits(self, images: Images) -> Tensor:
         """The model's answers in evaluation mode."""
         with autocast(self.device, self.precision):
@@ -108,6 +116,7 @@ class Trainer:
         accuracy = (logits.argmax(1) == labels).double().mean()
         return {"val_loss": cross_entropy(logits, labels).item(), "val_accuracy": accuracy.item()}
 
+    @full_precision()
     def run_epoch(self, after_step: Callable[[], object] = lambda: None) -> None:
         """Train and validate once more. Raises `FloatingPointError` if the loss is no longer finite."""
         started = time.perf_counter()
@@ -120,7 +129,7 @@ class Trainer:
         totals = torch.zeros(2, device=self.device)
         self.model.train()
         for step, batch in enumerate(
-            self.data.train.batches(order, rng, self.settings.flips), (epoch - 1) * steps
+            self.train_images.batches(order, rng, self.settings.flips), (epoch - 1) * steps
         ):
             rate = schedule.learning_rate * rate_factor(
                 step, schedule.warmup_epochs * steps, schedule.epochs * steps

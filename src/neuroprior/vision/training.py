@@ -1,5 +1,6 @@
 """A whole training run: from settings to a run folder with a record, resumable at every epoch."""
 
+import time
 from typing import Any
 
 import numpy as np
@@ -20,6 +21,9 @@ from neuroprior.vision.settings import TrainSettings
 from neuroprior.vision.trained import WEIGHTS
 from neuroprior.vision.trainer import Trainer
 
+GPU_CHECKPOINT_SECONDS = 30
+"""A GPU can finish an epoch sooner than a disk takes its checkpoint."""
+
 
 def _prepare(settings: TrainSettings) -> runs.Inputs:
     data = load_data(settings, resolve_device(settings.device))
@@ -31,11 +35,18 @@ def _optimise(trainer: Trainer, run: runs.Run, about_data: dict[str, Any]) -> No
     epochs = trainer.schedule.epochs
     steps = trainer.steps_per_epoch
     first = len(trainer.history) * steps
+    saved = time.monotonic()
     with tqdm(total=epochs * steps, initial=first, unit="step", smoothing=0, mininterval=2) as progress:
         while not trainer.done:
             progress.set_description(f"epoch {len(trainer.history) + 1}/{epochs}", refresh=False)
             trainer.run_epoch(progress.update)
-            run.save(about_data | trainer.state_dict())
+            if (
+                trainer.device.type == "cpu"
+                or trainer.done
+                or time.monotonic() - saved > GPU_CHECKPOINT_SECONDS
+            ):
+                run.save(about_data | trainer.state_dict())
+                saved = time.monotonic()
             progress.set_postfix({name: trainer.history[-1][name] for name in ("val_loss", "val_accuracy")})
 
 

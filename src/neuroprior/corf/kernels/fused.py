@@ -1,6 +1,7 @@
 """Runs the CPU kernel for PyTorch: its tables, its memory and its threads."""
 
 import math
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import lru_cache
 from itertools import product
@@ -10,9 +11,8 @@ import torch
 from torch import Tensor
 
 from neuroprior.corf.geometry import lgn_radius, mirror
-from neuroprior.corf.kernels import kernel
-from neuroprior.corf.kernels.backward import with_gradients
-from neuroprior.corf.kernels.kernel import Array, Layout
+from neuroprior.corf.kernels import adjoint, kernel
+from neuroprior.corf.kernels.sheets import POOLS, Array, Layout
 from neuroprior.corf.kernels.simd import HALF, LANES
 from neuroprior.corf.plan import Options, Plan, blur_taps
 
@@ -49,7 +49,7 @@ def _layout(plan: Plan, sigma: float, height: int, width: int, derive: bool) -> 
     return Layout(height, width, margin, pitch, row, height * row, derive)
 
 
-@lru_cache(maxsize=64)
+@lru_cache(maxsize=128)
 def _tables(plan: Plan, at: Layout, dtype: np.dtype) -> dict[str, Array]:
     """The kernel's arguments that change only with the geometry and the image's shape."""
     taps = np.zeros((len(plan.blur_radii), 2 * plan.blur_radii[-1] + 2), dtype)
@@ -57,7 +57,7 @@ def _tables(plan: Plan, at: Layout, dtype: np.dtype) -> dict[str, Array]:
     for j, radius in enumerate(plan.blur_radii):
         taps[j, : 2 * radius + 1] = blur_taps(radius)
         blurs.append((radius, np.abs(plan.dx).max(1)[plan.blur == j].max()))
-    planes = (kernel.POOLS + plan.blur) * at.sheet + plan.is_off * at.pitch + at.margin
+    planes = (POOLS + plan.blur) * at.sheet + plan.is_off * at.pitch + at.margin
     rows = mirror(np.arange(at.height)[:, None, None, None] + plan.dy, at.height)
     return {
         "blurs": np.array(blurs),
@@ -69,42 +69,44 @@ def _tables(plan: Plan, at: Layout, dtype: np.dtype) -> dict[str, Array]:
     }
 
 
-def evaluate(
-    grey: Tensor, sigmas: list[float], k: float, plans: tuple[Plan, ...], options: Options, planes: int
-) -> tuple[Tensor, Tensor]:
-    """(batch, H, W) -> the response (batch, scales, H, W), and `kernel.run`'s extra planes before H."""
-    batch, height, width = grey.shape
-    images = grey.contiguous().numpy(force=True)
-    threads = torch.get_num_threads()
-    out = _aligned(images.dtype, batch, len(plans), height, _whole_vectors(width))
-    extra = _aligned(images.dtype, batch, len(plans), planes, height, _whole_vectors(width))
-    layouts = [
-        _layout(plan, sigma, height, width, planes == 2) for plan, sigma in zip(plans, sigmas, strict=True)
-    ]
-    size = max(
-        (kernel.POOLS + len(plan.blur_radii)) * at.sheet for plan, at in zip(plans, layouts, strict=True)
-    )
+def _each_scale(
+    run: Callable[..., None],
+    images: Array,
+    sigmas: list[float],
+    k: float,
+    plans: tuple[Plan, ...],
+    options: Options,
+    *,
+    derive: bool = False,
+    stacks: int = 1,
+    threads: int = 0,
+    **arrays: Array,
+) -> None:
+    """Call a kernel for every scale and image, with those images' `arrays` and `stacks` of scratch sheets."""
+    batch, height, width = images.shape
+    threads = threads or torch.get_num_threads()
+    layouts = [_layout(plan, sigma, height, width, derive) for plan, sigma in zip(plans, sigmas, strict=True)]
+    size = max((POOLS + len(plan.blur_radii)) * at.sheet for plan, at in zip(plans, layouts, strict=True))
     step = max(1, -(-batch // threads))
     # The largest scales go first, so that the threads finish together.
     jobs = list(product(reversed(range(len(plans))), range(0, batch, step)))
     waiting = iter(jobs)
 
     def work(_: int) -> None:
-        scratch = _aligned(images.dtype, size)
+        scratch = _aligned(images.dtype, stacks * size)
         scratch.fill(0)
         for scale, first in waiting:
-            kernel.run(
+            run(
                 images=images[first : first + step],
                 lgn_taps=_lgn_taps(sigmas[scale], options.normalise, images.dtype),
-                k=k,
-                floor=float(options.floor),
+                k=float(k),
+                floor=options.floor,
                 tiny=float(np.finfo(images.dtype).tiny),
                 max_first=options.max_first,
                 scratch=scratch,
                 at=layouts[scale],
                 scale=scale,
-                out=out[first : first + step],
-                extra=extra[first : first + step],
+                **{name: array[first : first + step] for name, array in arrays.items()},
                 **_tables(plans[scale], layouts[scale], images.dtype),
             )
 
@@ -113,18 +115,67 @@ def evaluate(
         others = pool.map(work, range(1, min(threads, len(jobs))))
         work(0)
         list(others)
-    # The kernel's comparisons would turn a NaN into a plausible number.
-    spoilt = ~(np.isfinite(images).all(axis=(1, 2)) & math.isfinite(k))
-    out[spoilt] = extra[spoilt] = np.nan
-    return torch.from_numpy(out)[..., :width].contiguous(), torch.from_numpy(extra)[..., :width].contiguous()
 
 
-def respond(grey: Tensor, sigma: Tensor, k: Tensor, plans: tuple[Plan, ...], options: Options) -> Tensor:
-    """The whole layer: (batch, H, W) -> (batch, scales, H, W), in float32 or float64 on the CPU."""
-    if grey.device.type != "cpu":
+def _finished(padded: Array, images: Array, k: float) -> Tensor:
+    """Without the padding, and NaN for an image that had one: the kernel's comparisons would hide it."""
+    padded[~(np.isfinite(images).all(axis=(1, 2)) & math.isfinite(k))] = np.nan
+    return torch.from_numpy(np.ascontiguousarray(padded[..., : images.shape[-1]]))
+
+
+def _on_host(grey: Tensor) -> Array:
+    if not grey.is_cpu:
         raise ValueError(f"the fused path runs on the CPU, not on {grey.device}; use path='auto'")
+    return grey.contiguous().numpy(force=True)
 
-    def run(derive: bool) -> tuple[Tensor, Tensor]:
-        return evaluate(grey, sigma.tolist(), k.item(), plans, options, planes=2 * derive)
 
-    return with_gradients(run, grey, sigma, k, plans, options)
+def with_planes(
+    grey: Tensor,
+    sigmas: list[float],
+    k: float,
+    plans: tuple[Plan, ...],
+    options: Options,
+    planes: int,
+    threads: int = 0,
+) -> tuple[Tensor, Tensor]:
+    """The response, and as many extra planes as `kernel.run` is asked for."""
+    images = _on_host(grey)
+    batch, height, width = images.shape
+    maps = (options.turns, height, _whole_vectors(width))
+    out = _aligned(images.dtype, batch, len(plans), *maps)
+    extra = _aligned(images.dtype, batch, len(plans), planes, *maps)
+    _each_scale(
+        kernel.run,
+        images,
+        sigmas,
+        k,
+        plans,
+        options,
+        derive=planes == 2,
+        threads=threads,
+        out=out,
+        extra=extra,
+    )
+    return _finished(out, images, k), _finished(extra, images, k)
+
+
+def evaluate(
+    grey: Tensor, sigma: Tensor, k: Tensor, plans: tuple[Plan, ...], options: Options, derive: bool
+) -> tuple[Tensor, Tensor]:
+    """The response and its slopes, in float32 or float64."""
+    return with_planes(grey, sigma.tolist(), k.item(), plans, options, planes=2 * derive)
+
+
+def image_gradient(
+    gradient: Tensor, grey: Tensor, sigma: Tensor, k: Tensor, plans: tuple[Plan, ...], options: Options
+) -> Tensor:
+    """The gradient by the images."""
+    images = _on_host(grey)
+    batch, height, width = images.shape
+    padding = _whole_vectors(width) - width
+    given = _on_host(torch.nn.functional.pad(gradient, (0, padding)) if padding else gradient)
+    out = _aligned(images.dtype, batch, len(plans), height, width + padding)
+    _each_scale(
+        adjoint.run, images, sigma.tolist(), k.item(), plans, options, stacks=2, gradient=given, out=out
+    )
+    return _finished(out, images, k.item()).sum(1)

@@ -1,4 +1,4 @@
-"""A vector of 32 floats for Numba, with the few operations that the CPU kernel needs.
+"""A vector of floats for Numba, with the few operations that the CPU kernel needs.
 
 Numba's auto-vectoriser neither keeps sums in registers across an inner loop nor has a vector logarithm.
 These intrinsics emit LLVM vector instructions, which LLVM splits to fit AVX-512, AVX2 or NEON.
@@ -11,11 +11,12 @@ from typing import Any
 
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
+from numba.core import cgutils, codegen
 from numba.extending import intrinsic, models, overload, register_model
 
-LANES = 32
-HALF = LANES // 2  # in float32, one cache line
+# Two registers make a vector. Wider, the kernel's sums would not fit the 16 registers of AVX2.
+LANES = 32 if "+avx512f" in codegen.get_host_cpu_features() else 16
+HALF = LANES // 2
 
 
 class Vector(types.Type):
@@ -158,19 +159,29 @@ def any_equal(typing: Any, x: Any, y: Any) -> Any:
     return types.boolean(x, y), generate
 
 
-@intrinsic
-def copy_reversed(typing: Any, array: Any, source: Any, target: Any) -> Any:
-    """Copy `HALF` floats from one flat index to another, in the opposite order."""
-
+def _reversing(array: Any, add: bool) -> tuple[Any, Any]:
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
         half = ir.VectorType(context.get_value_type(array.dtype), HALF).as_pointer()
         start, end = (
             builder.bitcast(_address(context, builder, signature, (args[0], i)), half) for i in args[1:]
         )
         values = builder.load(start, align=4)
-        builder.store(_shuffle(builder, values, values, range(HALF)[::-1]), end, align=4)
+        values = _shuffle(builder, values, values, range(HALF)[::-1])
+        builder.store(builder.fadd(builder.load(end, align=4), values) if add else values, end, align=4)
 
     return types.void(array, types.intp, types.intp), generate
+
+
+@intrinsic
+def copy_reversed(typing: Any, array: Any, source: Any, target: Any) -> Any:
+    """Copy `HALF` floats from one flat index to another, in the opposite order."""
+    return _reversing(array, add=False)
+
+
+@intrinsic
+def add_reversed(typing: Any, array: Any, source: Any, target: Any) -> Any:
+    """Add `HALF` floats from one flat index to those at another, in the opposite order."""
+    return _reversing(array, add=True)
 
 
 @intrinsic

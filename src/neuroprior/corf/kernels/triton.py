@@ -8,8 +8,8 @@ import torch
 from torch import Tensor
 
 from neuroprior.corf.geometry import ORIENTATIONS
+from neuroprior.corf.kernels import portable
 from neuroprior.corf.kernels import triton_kernels as kernels
-from neuroprior.corf.kernels.backward import with_gradients
 from neuroprior.corf.plan import Options, Plan, lgn_radii, sound_sigma
 
 SCRATCH = 2**27  # floats in the largest intermediate; a larger batch goes in parts
@@ -46,8 +46,8 @@ def _evaluate(
     batch, height, width = grey.shape
     scales = len(sigma)
     pools = len(tables.pools)
-    out = grey.new_empty(batch, scales, height, width)
-    slopes = grey.new_empty(batch, scales, 2 * derive, height, width)
+    out = grey.new_empty(batch, scales, options.turns, height, width)
+    slopes = grey.new_empty(batch, scales, 2 * derive, options.turns, height, width)
     radii = lgn_radii(sigma)
     step = max(1, SCRATCH // (4 * pools * height * width))
     shape = {"H": height, "W": width, "DERIVE": derive}
@@ -61,20 +61,26 @@ def _evaluate(
         kernels.pool[programs, pools](b, tables.pools, tables.limits, a, SHEETS=scales, DOWN=False, **shape)
         kernels.pool[programs, pools](a, tables.pools, tables.limits, b, SHEETS=pools, DOWN=True, **shape)
         cells = (tables.places, tables.weights, tables.counts)
-        options_of_cells = {"POOLS": pools, "UNITS": tables.weights.shape[2], "MAX_FIRST": options.max_first}
+        options_of_cells = {
+            "POOLS": pools,
+            "UNITS": tables.weights.shape[2],
+            "MAX_FIRST": options.max_first,
+            "ORIENTED": options.oriented,
+        }
         results = (out[part], slopes[part] if derive else out)
         kernels.combine[programs, scales](b, *cells, k, *results, **options_of_cells, **shape)
     # The kernels' comparisons would turn a NaN into a plausible number.
     sound = grey.isfinite().flatten(1).all(1)[:, None] & sound_sigma(sigma)
-    return out.masked_fill_(~sound[:, :, None, None], torch.nan), slopes
+    return out.masked_fill_(~sound[:, :, None, None, None], torch.nan), slopes
 
 
-def respond(grey: Tensor, sigma: Tensor, k: Tensor, plans: tuple[Plan, ...], options: Options) -> Tensor:
-    """The whole layer: (batch, H, W) -> (batch, scales, H, W), in float32 or float64 on a CUDA device."""
+def evaluate(
+    grey: Tensor, sigma: Tensor, k: Tensor, plans: tuple[Plan, ...], options: Options, derive: bool
+) -> tuple[Tensor, Tensor]:
+    """The response and its slopes, in float32 or float64 on a CUDA device."""
     tables = _tables(plans, options.floor, grey.dtype, grey.device)
+    with torch.cuda.device_of(grey):
+        return _evaluate(grey, sigma.contiguous(), k, tables, options, derive)
 
-    def run(derive: bool) -> tuple[Tensor, Tensor]:
-        with torch.cuda.device_of(grey):
-            return _evaluate(grey, sigma.contiguous(), k, tables, options, derive)
 
-    return with_gradients(run, grey, sigma, k, plans, options)
+image_gradient = portable.image_gradient

@@ -195,6 +195,7 @@ def combine(
     W: constexpr,
     DERIVE: constexpr,
     MAX_FIRST: constexpr,
+    ORIENTED: constexpr,
 ) -> None:
     """Equations 5 and 8, the maximum over orientations, and the derivatives of the winner alone."""
     image, pixel, y, x = _place(H, W)
@@ -206,28 +207,33 @@ def combine(
     push_weights = weights + scale * (2 * UNITS)
     pull_places = push_places + TURNS * UNITS * 3
     pull_weights = push_weights + UNITS
-    best = tl.zeros([BLOCK], k.dtype)
-    push_winner = tl.zeros([BLOCK], tl.int32)
-    best_push, best_pull = best, best
-    pull_winner = push_winner
-    for turn in range(TURNS):
-        push = tl.exp(_cell_sum(logs, push_places + turn * UNITS * 3, push_weights, units, y, x, H, W))
-        pull = tl.exp(_cell_sum(logs, pull_places + turn * UNITS * 3, pull_weights, units, y, x, H, W))
-        push_wins = push > best_push if MAX_FIRST else push - k * pull > best
-        pull_wins = pull > best_pull if MAX_FIRST else push_wins
-        best = tl.where(push_wins, push - k * pull, best)
-        best_push = tl.where(push_wins, push, best_push)
-        push_winner = tl.where(push_wins, turn, push_winner)
-        best_pull = tl.where(pull_wins, pull, best_pull)
-        pull_winner = tl.where(pull_wins, turn, pull_winner)
-    channel = (image * tl.num_programs(1) + scale) * (H * W)
-    tl.store(out + channel + pixel, best_push - k * best_pull)
-    if DERIVE:
-        d_push = _cell_sum(
-            logs + 2 * H * W, push_places + push_winner * UNITS * 3, push_weights, units, y, x, H, W
-        )
-        d_pull = _cell_sum(
-            logs + 2 * H * W, pull_places + pull_winner * UNITS * 3, pull_weights, units, y, x, H, W
-        )
-        tl.store(slopes + 2 * channel + pixel, best_push * d_push - k * best_pull * d_pull)
-        tl.store(slopes + 2 * channel + H * W + pixel, -best_pull)
+    maps: constexpr = TURNS if ORIENTED else 1
+    channel = (image * tl.num_programs(1) + scale) * (maps * H * W)
+    # An oriented layer holds one contest for each orientation, against zero alone.
+    for which in range(maps):
+        best = tl.zeros([BLOCK], k.dtype)
+        push_winner = tl.zeros([BLOCK], tl.int32)
+        best_push, best_pull = best, best
+        pull_winner = push_winner
+        for rival in range(TURNS // maps):
+            turn = which + rival
+            push = tl.exp(_cell_sum(logs, push_places + turn * UNITS * 3, push_weights, units, y, x, H, W))
+            pull = tl.exp(_cell_sum(logs, pull_places + turn * UNITS * 3, pull_weights, units, y, x, H, W))
+            push_wins = push > best_push if MAX_FIRST else push - k * pull > best
+            pull_wins = pull > best_pull if MAX_FIRST else push_wins
+            best = tl.where(push_wins, push - k * pull, best)
+            best_push = tl.where(push_wins, push, best_push)
+            push_winner = tl.where(push_wins, turn, push_winner)
+            best_pull = tl.where(pull_wins, pull, best_pull)
+            pull_winner = tl.where(pull_wins, turn, pull_winner)
+        here = which * (H * W) + pixel
+        tl.store(out + channel + here, best_push - k * best_pull)
+        if DERIVE:
+            d_push = _cell_sum(
+                logs + 2 * H * W, push_places + push_winner * UNITS * 3, push_weights, units, y, x, H, W
+            )
+            d_pull = _cell_sum(
+                logs + 2 * H * W, pull_places + pull_winner * UNITS * 3, pull_weights, units, y, x, H, W
+            )
+            tl.store(slopes + 2 * channel + here, best_push * d_push - k * best_pull * d_pull)
+            tl.store(slopes + 2 * channel + maps * H * W + here, -best_pull)

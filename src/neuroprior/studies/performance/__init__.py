@@ -1,1 +1,1 @@
-"""The benchmarks of all three studies. Nothing else imports this package."""
+"""The benchmarks of all three studies."""

@@ -25,6 +25,7 @@ def _study(settings: PerformanceSettings, remember: Remember) -> dict[str, Any]:
     steps: dict[str, tuple] = {
         "rivals": (layer.against_rivals, device, repeats),
         "scaling": (layer.scaling, device, repeats),
+        "input_gradients": (layer.input_gradients, device, repeats),
         "threads": (layer.threading, repeats),
         "floor": (layer.arithmetic_floor, repeats),
         "step": (layer.training_step, device, repeats),

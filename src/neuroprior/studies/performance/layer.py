@@ -20,6 +20,10 @@ from neuroprior.vision import build_model
 
 SHAPES = ((8, 32), (32, 32), (128, 32), (512, 32), (16, 64), (16, 128), (16, 224), (1, 512))
 """Batch and side."""
+_ONE_STEP = """
+import torch, neuroprior.corf
+neuroprior.corf.PushPullCORF()(torch.rand({0}, 3, {1}, {1}, requires_grad={2})).sum().backward()
+"""
 
 
 def crops(batch: int, side: int) -> Tensor:
@@ -34,7 +38,8 @@ def crops(batch: int, side: int) -> Tensor:
     return torch.stack(pieces).repeat(1, 3, 1, 1)
 
 
-def _training(model: nn.Module, images: Tensor) -> Work:
+def training_work(model: nn.Module, images: Tensor) -> Work:
+    """One forward and backward pass."""
     model.to(images.device)
 
     def work() -> None:
@@ -50,9 +55,9 @@ def against_rivals(device: torch.device, repeats: int) -> dict[str, Any]:
     noise = torch.rand(128, 3, 32, 32, device=device)
     kernel = PushPullCORF(path="fused" if device.type == "cpu" else "triton")
     quick: dict[str, Work] = {
-        "ResNet-18": _training(resnet18(), images),
-        "kernel": _training(kernel, images),
-        "kernel, on noise": _training(kernel, noise),
+        "ResNet-18": training_work(resnet18(), images),
+        "kernel": training_work(kernel, images),
+        "kernel, on noise": training_work(kernel, noise),
         "kernel, inference": torch.no_grad()(partial(kernel, images)),
     }
     gabor = nn.Conv2d(1, len(kernel.sigma) * len(geometry.ORIENTATIONS), 25, padding=12, bias=False)
@@ -63,20 +68,38 @@ def against_rivals(device: torch.device, repeats: int) -> dict[str, Any]:
     }
     times = race(quick, 4 * repeats)
     for name, (model, part) in slow.items():
-        times[name] = [t * len(images) / len(part) for t in race({name: _training(model, part)}, 1)[name]]
+        times[name] = [t * len(images) / len(part) for t in race({name: training_work(model, part)}, 1)[name]]
     return times
 
 
 def scaling(device: torch.device, repeats: int) -> list[dict[str, Any]]:
     """The kernel's training time at each of `SHAPES`."""
     layer = PushPullCORF(path="fused" if device.type == "cpu" else "triton")
-    times = race({str(shape): _training(layer, crops(*shape).to(device)) for shape in SHAPES}, repeats)
+    times = race({str(shape): training_work(layer, crops(*shape).to(device)) for shape in SHAPES}, repeats)
     return [{"batch": batch, "side": side, "seconds": times[str((batch, side))]} for batch, side in SHAPES]
+
+
+def input_gradients(device: torch.device, repeats: int) -> list[dict[str, Any]]:
+    """A step with and without the gradient by the images, and the memory that it adds on the CPU for one image."""
+    layer = PushPullCORF()
+    rows = []
+    for batch, side in ((128, 32), (4, 224)):
+        images = crops(batch, side).to(device)
+        contenders = {
+            "without": training_work(layer, images),
+            "with": training_work(layer, images.clone().requires_grad_()),
+        }
+        times = race(contenders, 2 * repeats)
+        less, more = (
+            in_new_process(_ONE_STEP.format(1, side, wanted))["gigabytes"] for wanted in (False, True)
+        )
+        rows.append({"batch": batch, "side": side, "seconds": times, "extra_gigabytes": more - less})
+    return rows
 
 
 def threading(repeats: int) -> dict[str, list[float]]:
     """The CPU kernel on one thread and on two."""
-    work = _training(PushPullCORF(), crops(128, 32))
+    work = training_work(PushPullCORF(), crops(128, 32))
     return race({str(count): threads(count)(work) for count in (1, 2)}, 4 * repeats)
 
 
@@ -124,12 +147,10 @@ def training_step(device: torch.device, repeats: int) -> dict[str, Any]:
 
 def memory() -> list[dict[str, Any]]:
     """A new process that trains the layer for one step on the CPU."""
-    code = (
-        "import torch, neuroprior.corf as c; c.PushPullCORF()(torch.rand({0}, 3, {1}, {1})).sum().backward()"
-    )
     shapes = [(1, 32), (128, 32), (128, 64), (128, 128), (16, 224), (64, 224), (128, 224)]
     return [
-        {"batch": batch, "side": side} | in_new_process(code.format(batch, side)) for batch, side in shapes
+        {"batch": batch, "side": side} | in_new_process(_ONE_STEP.format(batch, side, False))
+        for batch, side in shapes
     ]
 
 

@@ -36,7 +36,9 @@ def seconds(work: Work) -> float:
     started = time.perf_counter()
     work()
     if torch.cuda.is_initialized():
-        torch.cuda.synchronize()
+        for card in range(torch.cuda.device_count()):
+            if torch.cuda.memory_reserved(card):  # waiting for an unused card would start it up
+                torch.cuda.synchronize(card)
     return time.perf_counter() - started
 
 
