@@ -11,6 +11,7 @@ dependencies:
   - jupyter-book>=1.0.4.post1,<2
   - jupyterlab>=4
   - jupytext>=1.16
+  - lazy-loader>=0.4
   - matplotlib-base>=3.9
   - numba>=0.61
   - numpy>=2

@@ -48,7 +48,7 @@ import numpy as np
 from neuroprior.evidence import page, style
 from neuroprior.population import starts
 from neuroprior.population.loss import STARTING, stream
-from neuroprior.population.task import Population
+from neuroprior.population.task import Population, Task
 from neuroprior.studies.population import claims
 from neuroprior.studies.population.results import describe, losses, where
 
@@ -99,7 +99,7 @@ for record in records:
 # %% tags=["hide-input"]
 for record in records:
     config = record["config"]
-    population = Population(**{name: config[name] for name in Population.model_fields})
+    population = Population(**{name: config[name] for name in Task.model_fields})
     fig, ax = style.panels(height=3.2)
     for condition in ("kept positive", "free, slow denominator", "analytic start"):
         for run in where(record["runs"], condition=condition):

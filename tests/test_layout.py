@@ -1,6 +1,8 @@
 """The library holds methods. It knows nothing of a paper's numbers or of a page."""
 
 import ast
+import subprocess
+import sys
 
 import pytest
 
@@ -29,6 +31,21 @@ def offences(folder, banned):
 @pytest.mark.parametrize("folder", ["corf", "fronts", "vision", "population", "stability", "evidence"])
 def test_the_library_does_not_import_the_book(folder):
     assert offences(folder, BOOK_ONLY) == []
+
+
+@pytest.mark.parametrize(
+    "program",
+    [
+        "main(['run', 'train', '-p', 'epoch', '2'])",
+        "main(['run', 'train', '-p', 'model', 'vgg'])",
+        f"main(['sweep', {str(sources.ROOT / 'sweeps' / 'paper.yml')!r}, '--dry-run'])",
+        "import numpy, neuroprior.corf as corf; corf.find_contours(numpy.eye(9))",
+    ],
+)
+def test_quick_commands_do_without_pytorch(program, tmp_path):
+    code = f"import sys; from neuroprior.cli import main; {program}; print('torch' in sys.modules)"
+    done = subprocess.run([sys.executable, "-c", code], cwd=tmp_path, capture_output=True, text=True)
+    assert done.stdout.endswith("False\n"), done.stderr
 
 
 def test_the_check_sees_an_import():

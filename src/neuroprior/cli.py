@@ -9,6 +9,12 @@ from neuroprior.errors import UserError
 
 
 def _run(args: argparse.Namespace) -> None:
+    from neuroprior.publishing.notebook_files import Declared, find_notebook
+
+    declared = Declared(find_notebook(args.notebook))
+    declared.check_names(dict(args.parameters))
+    if args.notebook == "train":  # its check is instant, where the others' would import PyTorch a second time
+        declared.settings(dict(args.parameters))
     from neuroprior.evidence.records import RECORD, read_record
     from neuroprior.publishing.execution import run
 
@@ -75,10 +81,11 @@ def _sweep(args: argparse.Namespace) -> None:
 
 
 def _contours(args: argparse.Namespace) -> None:
-    from neuroprior.corf.contours import ContourSettings, write_contours
+    from neuroprior.corf.contours import ContourSettings
+    from neuroprior.corf.drawing import write_contours
 
     given = {name: value for name, value in vars(args).items() if name in ContourSettings.model_fields}
-    write_contours(args.image, args.out, ContourSettings.check(given))
+    write_contours(args.pictures, args.out, ContourSettings.check(given))
 
 
 def _check(args: argparse.Namespace) -> None:
@@ -148,10 +155,15 @@ def _parser() -> argparse.ArgumentParser:
     sweep.set_defaults(command=_sweep)
 
     contours = commands.add_parser(
-        "contours", help="draw a picture's contours", argument_default=argparse.SUPPRESS
+        "contours", help="draw the contours of pictures", argument_default=argparse.SUPPRESS
     )
-    contours.add_argument("image", type=Path, metavar="IMAGE", help="a picture of up to 64 megapixels")
-    contours.add_argument("-o", "--out", type=Path, required=True, metavar="OUT.png")
+    contours.add_argument("pictures", type=Path, nargs="+", metavar="PICTURE_OR_FOLDER")
+    contours.add_argument(
+        "-o", "--out", type=Path, required=True, metavar="OUT", help="a .png file, or a folder for several"
+    )
+    contours.add_argument(
+        "--size", help="first shrink the longer side to this many pixels; try 800 for a large photograph"
+    )
     contours.add_argument("--sigma", help="scale in pixels, from 1 to 5; larger ignores finer detail")
     contours.add_argument("--k", help="strength of the inhibition, which suppresses texture")
     contours.add_argument("--beta", help="separation of the inhibiting cell, in pixels")

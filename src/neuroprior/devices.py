@@ -1,33 +1,23 @@
 """Choosing where to compute."""
 
-import re
-from typing import Annotated
-
 import numpy as np
 import torch
 from llvmlite.binding import get_host_cpu_features
-from pydantic import AfterValidator
+
+from neuroprior.errors import UserError
+from neuroprior.evidence.parameters import check_device_name
 
 
 def resolve_device(name: str) -> torch.device:
     """The device for "auto" (CUDA when there is one), "cpu", "cuda" or "cuda:N"."""
-    if not re.fullmatch(r"auto|cpu|cuda(:\d+)?", name):
-        raise ValueError("must be 'auto', 'cpu', 'cuda' or 'cuda:N'")
-    if name == "auto":
+    if check_device_name(name) == "auto":
         name = "cuda" if torch.cuda.is_available() else "cpu"
     device = torch.device(name)
     if device.type == "cuda" and (device.index or 0) >= torch.cuda.device_count():
-        raise ValueError(f"PyTorch finds {torch.cuda.device_count()} CUDA devices here; use 'cpu' or 'auto'")
+        raise UserError(
+            f"device = {name!r}: PyTorch finds {torch.cuda.device_count()} CUDA devices here; use 'cpu' or 'auto'"
+        )
     return device
-
-
-def _available(name: str) -> str:
-    resolve_device(name)
-    return name
-
-
-Device = Annotated[str, AfterValidator(_available)]
-"""A parameter that names a device which this machine has."""
 
 
 def choose_precision(name: str, device: torch.device) -> str:

@@ -5,7 +5,7 @@ import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO, Self
+from typing import IO, Any, Self
 
 import imagecodecs
 import numpy as np
@@ -78,6 +78,26 @@ def _from_samples(samples: np.ndarray, white: float, inverted: bool = False) -> 
     if np.abs(values - values.round()).max() < 1e-4:  # an 8-bit picture in a deeper file
         return Picture((Image.fromarray(values.round().astype(np.uint8).repeat(3 // values.shape[2], 2)),))
     return Picture(tuple(Image.fromarray(plane.copy()) for plane in np.moveaxis(values, 2, 0)))
+
+
+def picture_from_array(array: Any) -> Picture:
+    """From (H, W) or (H, W, 3 or 4): booleans, 8 or 16 bits, or floats in [0, 1]. A Pillow image will do too."""
+    if isinstance(array, Image.Image) and array.mode not in ("L", "RGB", "RGBA", "I;16", "F"):
+        array = array.convert("RGBA")
+    samples = np.asarray(array)
+    if samples.ndim < 2 or samples.shape[2:] not in ((), (1,), (3,), (4,)) or not samples.size:
+        raise UserError(f"a picture must have the shape (H, W) or (H, W, 3), not {samples.shape}")
+    if samples.dtype.kind not in "bf" and samples.dtype not in (np.uint8, np.uint16):
+        raise UserError(f"a picture must be uint8, uint16 or floats in [0, 1], not {samples.dtype}")
+    if samples.dtype == np.uint8 and samples.shape[2:] in ((), (3,)):
+        return Picture((Image.fromarray(samples).convert("RGB"),))
+    if samples.dtype.kind == "u":
+        return _from_samples(samples, np.iinfo(samples.dtype).max)
+    if not -1e-4 < samples.min() <= samples.max() < 1 + 1e-4:
+        raise UserError(
+            f"a picture of floats must lie in [0, 1], and this spans {samples.min():g} to {samples.max():g}"
+        )
+    return _from_samples(samples.clip(0, 1), 1)
 
 
 def _read_deep_tiff(file: IO[bytes]) -> tuple[Picture, object] | None:

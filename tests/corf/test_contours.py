@@ -1,4 +1,6 @@
+import shutil
 from itertools import permutations
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -9,10 +11,12 @@ from PIL import Image
 from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import cdist
 from skimage import data
+from skimage.color import rgb2gray
 from skimage.feature import canny
 
 from neuroprior.cli import main
-from neuroprior.corf import PushPullCORF, contours
+from neuroprior.corf import PushPullCORF, contours, find_contours
+from neuroprior.errors import UserError
 from neuroprior.studies.corf import detectors, matching, stimuli
 
 
@@ -108,3 +112,86 @@ def test_a_mistake_gets_one_line_and_changes_nothing(tmp_path, monkeypatch, caps
     (line,) = capsys.readouterr().err.splitlines()
     assert cause in line
     assert before == {path: path.read_bytes() for path in tmp_path.iterdir()}
+
+
+@pytest.fixture
+def album(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for index, name in enumerate(["a.jpg", "trip/b.png", "trip/b.bmp", "trip/day 2/c.tif"]):
+        (path := Path("album", name)).parent.mkdir(parents=True, exist_ok=True)
+        Image.fromarray(data.camera()[index * 40 :: 8, ::8]).save(path)
+    return {
+        "a.png": "a.jpg",
+        "trip/b.png.png": "trip/b.png",
+        "trip/b.bmp.png": "trip/b.bmp",
+        "trip/day 2/c.png": "trip/day 2/c.tif",
+    }
+
+
+def files_in(folder):
+    return {path.relative_to(folder).as_posix() for path in Path(folder).rglob("*") if path.is_file()}
+
+
+@pytest.mark.parametrize("out", ["lines", "album/lines"])
+def test_a_tree_is_mirrored_past_its_bad_files_and_a_repeat_adds_nothing(album, out, capsys):
+    Path("album/trip/torn.jpg").write_text("not a picture")
+    Path("album/gone.png").symlink_to("nowhere.png")
+    for _ in range(2):
+        assert main(["contours", "album", "-o", out]) == 1
+        said = capsys.readouterr().err
+        assert all(words in said for words in ("torn.jpg", "gone.png", "2 of 6 pictures"))
+        assert files_in(out) == set(album)
+    for output, picture in album.items():
+        assert np.array_equal(
+            np.array(Image.open(Path(out, output))) == 0, find_contours(Path("album", picture))
+        )
+
+
+def test_files_of_one_name_from_two_folders_stay_apart(album):
+    shutil.copy("album/a.jpg", "album/trip/a.jpg")
+    assert main(["contours", "album/a.jpg", "album/trip/a.jpg", "album/trip/../a.jpg", "-o", "lines"]) == 0
+    assert files_in("lines") == {"a.png", "trip/a.png"}
+
+
+@pytest.mark.parametrize(
+    ("extra", "out", "cause"),
+    [
+        ("trip/a.png", "album/trip", "is the input"),
+        ("d.png", "album", "is the input"),
+        ("trip/b.bmp.jpg", "lines", "both be written"),
+    ],
+)
+def test_no_output_replaces_an_input_or_another_output(album, capsys, extra, out, cause):
+    shutil.copy("album/trip/b.png", Path("album", extra))
+    before = files_in(".")
+    assert main(["contours", "album", "-o", out]) == 1
+    assert cause in capsys.readouterr().err
+    assert files_in(".") == before
+
+
+def test_arrays_of_every_type_give_the_contours_of_their_file(tmp_path):
+    colour = data.astronaut()[::6, ::5]
+    Image.fromarray(colour).save(tmp_path / "a.png")
+    expected = find_contours(str(tmp_path / "a.png"))
+    assert (expected.dtype, expected.shape) == (bool, colour.shape[:2])
+    for array in (
+        colour,
+        colour / 255,
+        colour.astype(np.uint16) * 257,
+        Image.fromarray(colour),
+        torch.tensor(colour),
+    ):
+        assert np.array_equal(find_contours(array), expected)
+    assert (find_contours(rgb2gray(colour)) == expected).mean() > 0.95
+    for bad, cause in ((colour * 1.0, "0, 1"), (colour.T, "shape"), (colour.astype(int), "uint8")):
+        with pytest.raises(UserError, match=cause):
+            find_contours(bad)
+
+
+def test_a_smaller_size_finds_the_outline_that_texture_hides():
+    rng = np.random.default_rng(0)
+    picture = (0.3 + 0.1 * stimuli.disc(1032, 288).numpy() + 0.5 * rng.random((1032, 1032))).clip(0, 1)
+    y, x = np.array(np.nonzero(find_contours(picture, size=129, high=0.5))) - 64
+    assert len(y) > 150
+    assert np.abs(np.hypot(y, x) - 36).max() < 2
+    assert find_contours(picture[:20, :30], size=129).shape == (20, 30)

@@ -222,7 +222,7 @@ def test_vector_log_and_exp_match_numpy():
 
 
 def test_importing_the_layer_imports_little_but_torch():
-    code = "import sys, neuroprior.corf; print(*{name.split('.')[0] for name in sys.modules})"
+    code = "import sys; from neuroprior.corf import PushPullCORF; print(*{name.split('.')[0] for name in sys.modules})"
     loaded = subprocess.run(
         [sys.executable, "-c", code], capture_output=True, text=True, check=True
     ).stdout.split()

@@ -10,7 +10,7 @@ import pytest
 
 from neuroprior import sources
 from neuroprior.cli import main
-from neuroprior.publishing import execution
+from neuroprior.publishing.notebook_files import Declared
 
 SOURCES = sorted(sources.NOTEBOOKS.glob("*.py"))
 
@@ -32,8 +32,8 @@ def test_pairs_are_in_sync_and_have_no_outputs(source):
 
 @pytest.mark.parametrize("source", SOURCES, ids=lambda path: path.stem)
 def test_a_notebook_has_the_librarys_parameters_and_defaults(source):
-    settings = execution.checked_settings(source, {})
-    assert set(execution.parameter_names(source)) == set(type(settings).model_fields)
+    settings = Declared(source).settings({})
+    assert set(Declared(source).names) == set(type(settings).model_fields)
     assert settings.model_dump() == type(settings)().model_dump()
 
 
@@ -128,3 +128,15 @@ def test_run_and_papermill_lead_to_the_same_folder(image_folder, tmp_path, monke
     assert list((tmp_path / "runs").iterdir()) == [folder]
     assert (folder / "record.json").read_bytes() == record
     assert (folder / "train.ipynb").exists()
+
+
+def test_a_torn_notebook_is_named_and_a_magic_may_stand_among_the_parameters(
+    tmp_path, write_notebook, capsys
+):
+    whole = (sources.NOTEBOOKS / "train.ipynb").read_bytes()
+    for number, torn in enumerate((whole[:500], b"", b"{}", b"[]")):
+        (path := tmp_path / f"torn{number}.ipynb").write_bytes(torn)
+        assert main(["run", str(path), "--out", str(tmp_path / "a")]) == 1
+        assert f"{path} is damaged" in capsys.readouterr().err
+    magic = write_notebook(tmp_path / "magic.py", "# %load_ext autoreload\nx = 1", "assert x == '2'")
+    assert main(["run", str(magic), "-p", "x", "2", "--out", str(tmp_path / "b")]) == 0

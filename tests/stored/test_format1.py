@@ -9,7 +9,7 @@ import torch
 from neuroprior import sources
 from neuroprior.errors import UserError
 from neuroprior.evidence import formats, records, runs
-from neuroprior.publishing import execution
+from neuroprior.publishing.notebook_files import Declared, find_notebook
 from neuroprior.studies.population import experiments
 from neuroprior.studies.population.settings import LesionsSettings
 from neuroprior.studies.recording import record_study, recorded
@@ -17,7 +17,7 @@ from neuroprior.studies.two_tower import claims, tables
 from neuroprior.studies.two_tower.results import Results
 from neuroprior.vision import TrainSettings, evaluate, load_model, train
 
-NOTEBOOKS = [path.stem for path in sources.NOTEBOOKS.glob("*.py") if "out" in execution.parameter_names(path)]
+NOTEBOOKS = [path.stem for path in sources.NOTEBOOKS.glob("*.py") if "out" in Declared(path).names]
 FIRST_MODELS = ["resnet18", "two_tower", "corf4", "corf6", "pixel_two_tower", "grey_two_tower"]
 
 
@@ -26,7 +26,7 @@ def test_an_old_record_opens_whole_and_gains_every_later_setting(format1, notebo
     path = format1 / notebook / "record.json"
     written, read = json.loads(path.read_text()), records.read_record(path)
     assert read == written | {"config": read["config"] | written["config"]}
-    today = execution.checked_settings(execution.find_notebook(notebook), {}).config()
+    today = Declared(find_notebook(notebook)).settings({}).config()
     assert read["config"].keys() == today.keys(), "give the new setting its line in formats.ADDED_SETTINGS"
 
 

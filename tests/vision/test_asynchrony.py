@@ -61,7 +61,9 @@ def test_steps_after_the_first_never_wait(image_folder, monkeypatch, image_size)
     settings = TrainSettings(
         dataset=str(image_folder()), batch_size=4, image_size=image_size, precision="float32"
     )
-    monkeypatch.setattr("neuroprior.fronts.PushPullCORF", lambda _, **options: PushPullCORF([1], **options))
+    monkeypatch.setattr(
+        "neuroprior.fronts.basic.PushPullCORF", lambda _, **options: PushPullCORF([1], **options)
+    )
     trainer = Trainer(settings, load_data(settings, META), META)
     trainer.optimiser = torch.optim.SGD(trainer.model.parameters(), momentum=0.9)  # meta cannot fuse
     assert trainer.model.corf.path_for(trainer.data.train.labels) == "portable"

@@ -12,9 +12,9 @@ from neuroprior.fronts import FRONTS, Front, Pixels
 from neuroprior.studies.two_tower import plots
 from neuroprior.studies.two_tower.results import Group, variant_of
 from neuroprior.vision import MODELS, TrainSettings, build_model, evaluate, load_model, train
+from neuroprior.vision.architectures import Architecture
 from neuroprior.vision.datasets import DATASETS
 from neuroprior.vision.evaluation import EVALUATIONS
-from neuroprior.vision.models import Architecture
 
 
 @pytest.fixture(autouse=True)

@@ -1,5 +1,6 @@
-"""The push-pull CORF model of a simple cell, as a PyTorch layer."""
+"""The push-pull CORF model of a simple cell, as a PyTorch layer and as a contour detector."""
 
-from neuroprior.corf.layer import DEFAULT_SIGMAS, MIN_SIGMA, PushPullCORF
+import lazy_loader
 
-__all__ = ["DEFAULT_SIGMAS", "MIN_SIGMA", "PushPullCORF"]
+# The names are in __init__.pyi. Each is imported when it is first used.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,26 +1,25 @@
-"""From a cell's response to a contour map: thinning, then hysteresis."""
+"""From a cell's response to a contour map: thinning, then hysteresis. It needs no PyTorch, so it starts quickly."""
 
+import os
+from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from itertools import product
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
-import torch
 from PIL import Image
 from pydantic import Field, model_validator
 from scipy import ndimage
 from skimage.morphology import skeletonize
 
 from neuroprior.corf import geometry
-from neuroprior.corf.kernels import fused
-from neuroprior.corf.layer import to_grey
-from neuroprior.corf.plan import Options, make_plan
+from neuroprior.corf.kernels import host
+from neuroprior.corf.plan import LUMA, Options, make_plan
 from neuroprior.errors import UserError
 from neuroprior.evidence.parameters import Parameters
-from neuroprior.files import replacing
-from neuroprior.images import Picture, gain_for, open_picture
+from neuroprior.images import Picture, gain_for, open_picture, picture_from_array
 
 TILE = 512
 BAND = 64  # rows thinned at a time
@@ -37,6 +36,7 @@ class ContourSettings(Parameters):
     high: float = Field(default=0.2, gt=0, le=1)
     low: float | None = Field(default=None, gt=0, le=1)
     soft: bool = False
+    size: int | None = Field(default=None, ge=16)
 
     @model_validator(mode="after")
     def _ordered(self) -> Self:
@@ -45,11 +45,29 @@ class ContourSettings(Parameters):
         return self
 
 
-def grey_tensor(picture: Picture) -> torch.Tensor:
+def cores() -> int:
+    """The threads to use: one for each core that this process may run on, or as OMP_NUM_THREADS says."""
+    usable = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return max(1, int(os.environ.get("OMP_NUM_THREADS", "").partition(",")[0] or usable))
+
+
+def _in_parallel(work: Callable[[Any], None], pieces: Iterable[Any]) -> None:
+    with ThreadPoolExecutor(cores()) as pool:
+        list(pool.map(work, pieces))
+
+
+def to_grey(picture: Picture) -> np.ndarray:
     """A picture as the layer sees it: float32 of shape (H, W) in [0, 1]. A camera's counts are brought up to white."""
-    pixels = torch.from_numpy(picture.array()).permute(2, 0, 1)
-    gain = gain_for(pixels.max().item()) if picture.is_deep else 1
-    return to_grey(pixels[None])[0, 0] / (255 / gain)
+    pixels = picture.array()
+    white = np.float32(255 / gain_for(float(pixels.max())) if picture.is_deep else 255)
+    grey = np.empty(pixels.shape[:2], np.float32)
+
+    def fill(top: int) -> None:
+        red, green, blue = np.moveaxis(pixels[top : top + TILE], 2, 0) * np.float32(LUMA)[:, None, None]
+        grey[top : top + TILE] = (red + green + blue) / white
+
+    _in_parallel(fill, range(0, len(grey), TILE))
+    return grey
 
 
 def corf_response(grey: np.ndarray, sigma: float, k: float, beta: float) -> tuple[np.ndarray, np.ndarray]:
@@ -58,7 +76,7 @@ def corf_response(grey: np.ndarray, sigma: float, k: float, beta: float) -> tupl
     Overlapping tiles keep the kernel's memory small, and give the same result as one pass.
     """
     plan = make_plan(sigma, beta)
-    image = torch.as_tensor(grey, dtype=torch.float32)
+    image = np.asarray(grey, np.float32)
     halo = plan.reach + plan.blur_radii[-1] + geometry.lgn_radius(sigma)
     out = np.empty((2, *grey.shape), np.float32)
 
@@ -66,13 +84,12 @@ def corf_response(grey: np.ndarray, sigma: float, k: float, beta: float) -> tupl
         top, left = corner
         y, x = max(0, top - halo), max(0, left - halo)
         tile = image[None, y : top + TILE + halo, x : left + TILE + halo]
-        results = fused.with_planes(tile, [sigma], k, (plan,), Options(), planes=1)
+        results = host.forward(tile.copy(), [sigma], k, (plan,), Options(), planes=1, threads=1)
         for plane, values in zip(out, results, strict=True):
             inner = values.reshape(tile.shape[1:])[top - y :, left - x :]
-            plane[top : top + TILE, left : left + TILE] = inner[:TILE, :TILE].numpy()
+            plane[top : top + TILE, left : left + TILE] = inner[:TILE, :TILE]
 
-    with ThreadPoolExecutor(torch.get_num_threads()) as pool:
-        list(pool.map(fill, product(*(range(0, side, TILE) for side in grey.shape))))
+    _in_parallel(fill, product(*(range(0, side, TILE) for side in grey.shape)))
     return out[0], out[1] * np.float32(geometry.ORIENTATIONS[1])
 
 
@@ -90,8 +107,7 @@ def thin(response: np.ndarray, degrees: np.ndarray) -> np.ndarray:
         ahead, behind = sample(response, where + step), sample(response, where - step)
         ridges[*where] = np.where((values > ahead) & (values >= behind), values, 0)
 
-    with ThreadPoolExecutor(torch.get_num_threads()) as pool:
-        list(pool.map(fill, range(0, len(response), BAND)))
+    _in_parallel(fill, range(0, len(response), BAND))
     return ridges
 
 
@@ -110,17 +126,36 @@ def trace(ridges: np.ndarray, high: float, low: float | None = None) -> np.ndarr
     return skeletonize(hysteresis(ridges, high * strongest, (low or high / 2) * strongest))
 
 
-def write_contours(image: Path, out: Path, settings: ContourSettings) -> None:
-    """Write the contours of a picture, or its soft response, dark on white, as a PNG."""
-    if out.exists() and image.exists() and out.samefile(image):
-        raise UserError(f"{out} is the input; choose another name for the output")
-    if out.suffix.lower() != ".png" or out.is_dir() or not out.parent.is_dir():
-        raise UserError(f"cannot write {out}: the output must be a .png file in an existing folder")
-    grey = grey_tensor(open_picture(image)).numpy()
+def _shrunk(picture: Picture, size: int | None) -> Picture:
+    width, height = picture.planes[0].size
+    factor = min(1, (size or np.inf) / max(width, height))
+    shape = max(1, round(width * factor)), max(1, round(height * factor))
+    return (
+        picture.map(lambda plane: plane.resize(shape, Image.Resampling.BILINEAR)) if factor < 1 else picture
+    )
+
+
+def ink_of(picture: Picture, settings: ContourSettings) -> np.ndarray:
+    """The contours as booleans or, if `soft`, the response as a share of its strongest."""
+    grey = to_grey(_shrunk(picture, settings.size))
     response, degrees = corf_response(grey, settings.sigma, settings.k, settings.beta)
     if settings.soft:
-        ink = response / response.max() if response.max() > FAINTEST else np.zeros_like(response)
-    else:
-        ink = trace(thin(response, degrees), settings.high, settings.low)
-    with replacing(out) as file:
-        Image.fromarray(np.rint(255 - np.float32(255) * ink).astype(np.uint8)).save(file, format="PNG")
+        return response / response.max() if response.max() > FAINTEST else np.zeros_like(response)
+    return trace(thin(response, degrees), settings.high, settings.low)
+
+
+def find_contours(picture: Path | str | np.ndarray, **settings: Any) -> np.ndarray:
+    """A boolean map of a picture's contours, one pixel wide.
+
+    Args:
+        picture: A path, or an array of shape (H, W) or (H, W, 3): 8-bit, 16-bit, or floats in [0, 1].
+        settings: `sigma`, `k`, `beta`, `high`, `low` and `size`, as for the command. The map has the picture's
+            shape, unless `size` shrinks it.
+    """
+    checked = ContourSettings.check(settings)
+    if checked.soft:
+        raise UserError("find_contours gives lines; for the soft response, use PushPullCORF")
+    is_path = isinstance(picture, str | os.PathLike)
+    return ink_of(
+        open_picture(Path(picture).expanduser()) if is_path else picture_from_array(picture), checked
+    )  # type: ignore[arg-type]

@@ -10,7 +10,7 @@ from torch.autograd.forward_ad import unpack_dual
 
 from neuroprior.corf import reference
 from neuroprior.corf.kernels import choice, operator
-from neuroprior.corf.plan import Options, make_plan, write_design
+from neuroprior.corf.plan import LUMA, Options, make_plan, write_design
 from neuroprior.floats import full_precision
 
 DEFAULT_SIGMAS = tuple(1 + i / 4 for i in range(17))
@@ -23,7 +23,7 @@ def to_grey(images: Tensor) -> Tensor:
     if images.shape[1] == 1:
         return images
     red, green, blue = images.split(1, dim=1)
-    return 0.2989 * red + 0.5870 * green + 0.1140 * blue
+    return LUMA[0] * red + LUMA[1] * green + LUMA[2] * blue
 
 
 class PushPullCORF(nn.Module):

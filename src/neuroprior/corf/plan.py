@@ -3,13 +3,18 @@
 import json
 from dataclasses import asdict, dataclass
 from functools import lru_cache
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
-from torch import Tensor
 
 from neuroprior.corf import geometry
 
+if TYPE_CHECKING:
+    from torch import Tensor
+
+LUMA = (0.2989, 0.5870, 0.1140)
+"""The weights of red, green and blue in grey, as in Azzopardi's code."""
 # Stands for log 0. Its exponential is 0 under any weight, yet sums of it stay finite in float32.
 LOG_ZERO = -1e30
 
@@ -88,11 +93,11 @@ def blur_taps(radius: int) -> NDArray[np.float64]:
     return taps / taps.sum()
 
 
-def sound_sigma(sigma: Tensor) -> Tensor:
+def sound_sigma(sigma: "Tensor") -> "Tensor":
     """Which scales `geometry.lgn_radius` accepts. A device cannot raise an error, so the others answer NaN."""
     return (sigma > 0) & (sigma <= geometry.MAX_SIGMA)
 
 
-def lgn_radii(sigma: Tensor) -> Tensor:
+def lgn_radii(sigma: "Tensor") -> "Tensor":
     """`geometry.lgn_radius` on the device, kept small where σ has diverged."""
     return (4 * sigma.detach().where(sound_sigma(sigma), 0)).round().int() + 1

@@ -76,7 +76,15 @@ _RESULTS: dict[str, dict[str, Any]] = {
     "population_fits": {"config": _POPULATION, "optima": [_FIT], "corrected": [_FIT], "faithful": [_FIT]},
     "population_gains": {"config": _POPULATION, "test_gains": [float], "adam": [_FIT], "optima": [_FIT]},
     "population_emergence": {"config": _POPULATION, "runs": [_FIT | {"condition": str}], "quad": _FIT},
+    "population_spread": {"config": _POPULATION, "runs": [_FIT]},
     "population_lesions": {"config": _POPULATION, "runs": [_FIT]},
+    "population_division": {
+        "config": _POPULATION,
+        "test_gains": [float],
+        "rates": dict[str, float],
+        "analytic": _FIT,
+    }
+    | {name: [_FIT] for name in ("all_gains", "low_gains", "labels", "lesions", "few_trials", "long")},
     "population_behaviour": {"bins": [float], "people": [_PERSON]},
     "check": {"auto": str, "resnet": [float], "paths": [_PATH], "epochs": [_TIMED_EPOCH]},
     "performance": dict.fromkeys(("rivals", "threads", "qdn", "jacobians"), dict[str, list[float]])

@@ -5,6 +5,7 @@ import json
 import re
 from collections.abc import Mapping
 from difflib import get_close_matches
+from functools import cache
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Self, get_args, get_origin
 
@@ -29,6 +30,17 @@ Folder = Annotated[str, AfterValidator(_existing_folder)]
 Seed = Annotated[int, Field(ge=0, lt=2**32)]
 
 
+def check_device_name(name: str) -> str:
+    """Whether the device exists is asked when it is used: a cluster's login node has no GPU."""
+    if not re.fullmatch(r"auto|cpu|cuda(:\d+)?", name):
+        raise ValueError("must be 'auto', 'cpu', 'cuda' or 'cuda:N'")
+    return name
+
+
+Device = Annotated[str, AfterValidator(check_device_name)]
+
+
+@cache
 def _holds_integers(kind: Any) -> bool:
     return kind is int or any(map(_holds_integers, get_args(kind)))
 
@@ -55,6 +67,8 @@ class Parameters(BaseModel):
             return None
         if kind is str and isinstance(value, Path):
             return str(value)
+        if kind is str and value is None and cls.model_fields[str(info.field_name)].default == "":
+            return ""
         if kind is str and not isinstance(value, str):
             # By now 1.10 is 1.1 and 007 is 7, and what was typed is lost.
             raise ValueError(
@@ -130,6 +144,10 @@ class Parameters(BaseModel):
         """The settings that say where the data is."""
         data_dir = getattr(self, "data_dir", "")
         return {"data_dir": str(Path(data_dir).resolve())} if data_dir else {}
+
+    def describe_data(self) -> dict[str, Any] | None:
+        """What a record would say of the data at `paths`, with its `fingerprint`. This reads all of it."""
+        return None
 
     def config(self) -> dict[str, Any]:
         """The parameters as a record stores them."""

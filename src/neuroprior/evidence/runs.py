@@ -3,6 +3,7 @@
 import hashlib
 import json
 import re
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -66,24 +67,44 @@ def differences(
     return found
 
 
+def folders_under(under: Path) -> dict[str, list[Path]]:
+    """The folders that exist, by the `folder_name` that they have with or without a number after it."""
+    found = defaultdict(list)
+    for folder in sorted(under.glob("*")):
+        found[re.sub(r"-\d{1,7}$", "", folder.name)].append(folder)
+    return dict(found)
+
+
 def find_folder(
-    notebook: str, settings: Parameters, data: Record | None = None, under: Path = Path("runs")
+    notebook: str,
+    settings: Parameters,
+    data: Record | None = None,
+    under: Path = Path("runs"),
+    present: Mapping[str, list[Path]] | None = None,
 ) -> Path:
-    """The run folder: `out`, or else the one `under` that holds this run, or else a free one."""
+    """The run folder: `out`, or else the one `under` that holds this run, or else a free one.
+
+    `present` is `folders_under(under)`, for a caller that asks many times.
+    """
     if out := getattr(settings, "out", ""):
         return Path(out).expanduser()
-    first = under / folder_name(notebook, settings.non_default())
+    present = folders_under(under) if present is None else present
+    name = folder_name(notebook, settings.non_default())
+    if not present:
+        return under / name
     # Earlier releases named a folder by other defaults or, on the command line, by the text as it was typed.
     former = settings.non_default(FORMER_DEFAULTS.get(notebook, {}))
-    older = [under / folder_name(notebook, values) for values in (former, settings.as_typed)]
-    config = settings.config()
-    given = {name: config[name] for name in settings.model_fields_set if config.get(name) is not None}
-    for folder in dict.fromkeys([first, *older, *sorted(under.glob(f"{first.name}-*"))]):
+    names = [name, *(folder_name(notebook, values) for values in (former, settings.as_typed))]
+    for folder in (folder for each in dict.fromkeys(names) for folder in present.get(each, ())):
+        config = settings.config()
+        given = {key: config[key] for key in settings.model_fields_set if config.get(key) is not None}
         stored = stored_run(folder)
         if stored and not differences(stored, notebook, given, data):
             return folder
-    numbered = (Path(f"{first}-{number}") if number > 1 else first for number in count(1))
-    return next(folder for folder in numbered if not stored_run(folder))
+    numbered = (under / (f"{name}-{number}" if number > 1 else name) for number in count(1))
+    return next(
+        folder for folder in numbered if folder not in present.get(name, ()) or not stored_run(folder)
+    )
 
 
 def with_stored_values(notebook: str, settings: Settings, folder: Path) -> Settings:

@@ -3,6 +3,7 @@
 from neuroprior.population.fitting import Fit, fit
 from neuroprior.population.loss import information_loss
 from neuroprior.population.readouts import READOUTS
+from neuroprior.population.recordings import CountsFit, fit_counts
 from neuroprior.population.task import Population, Trials
 
-__all__ = ["READOUTS", "Fit", "Population", "Trials", "fit", "information_loss"]
+__all__ = ["READOUTS", "CountsFit", "Fit", "Population", "Trials", "fit", "fit_counts", "information_loss"]

@@ -42,7 +42,7 @@ class Fit:
         return self.recipe.model_dump() | scores
 
 
-def _solve(readout: Polynomial, recipe: Recipe, trials: Trials) -> list[dict[str, float]]:
+def _solve(readout: Polynomial, recipe: Recipe, trials: Trials, is_regular: bool) -> list[dict[str, float]]:
     # The optimum does not depend on the start, and only zero is sure to lie in every subspace.
     for weight in readout.double().parameters():
         weight.data.zero_()
@@ -52,7 +52,7 @@ def _solve(readout: Polynomial, recipe: Recipe, trials: Trials) -> list[dict[str
     points = [
         point | {"modes": modes}
         for modes in stages
-        for point in newton(readout, trials, modes, max(1, recipe.iterations))
+        for point in newton(readout, trials, modes, max(1, recipe.iterations), is_regular=is_regular)
     ]
     readout.float()
     return [point | {"iteration": i} for i, point in enumerate(points)]
@@ -66,13 +66,13 @@ def _learn(
     curve: list[dict[str, float]],
 ) -> Generator[None, Trials, None]:
     """A generator that takes one batch at each `send`, so that several readouts can share their trials."""
-    soft = recipe.method == "adam"
+    is_adam = recipe.method == "adam"
     total = recipe.iterations
     if recipe.positive and isinstance(readout, General):
         readout.keep_denominators_positive()
     optimiser = (
         descent.adam(readout, population, recipe.learning_rate, recipe.denominator_rate)
-        if soft
+        if is_adam
         else descent.Almeida(readout.parameters(), recipe.learning_rate)
     )
     peaks = [group["lr"] for group in optimiser.param_groups]
@@ -84,8 +84,8 @@ def _learn(
             curve.append({"iteration": step, "loss": lost.percent})
         trials = yield
         for group, peak in zip(optimiser.param_groups, peaks, strict=True):
-            group["lr"] = peak * (1 + math.cos(math.pi * step / total)) / 2 if soft else peak
-        descent.descend(readout, optimiser, trials, soft)
+            group["lr"] = peak * (1 + math.cos(math.pi * step / total)) / 2 if is_adam else peak
+        descent.descend(readout, optimiser, trials, soft=recipe.teacher == "posterior")
 
 
 def fit_together(
@@ -112,7 +112,7 @@ def fit_together(
         if first.method == "newton":
             trials = next(batches)
             curves = [
-                _solve(readout, recipe, trials)
+                _solve(readout, recipe, trials, population.is_regular)
                 for readout, recipe in zip(readouts, recipes, strict=True)
                 if isinstance(readout, Polynomial)
             ]
@@ -145,5 +145,10 @@ def fit(
     **recipe: Any,
 ) -> Fit:
     """Fit one of `READOUTS`, by default as well as we know how. Keywords are the fields of `Recipe`."""
-    checked = Recipe.model_validate({"readout": readout, **recipe})
-    return fit_together([checked], population or Population(), seed, device, test_trials)[0]
+    population = population or Population()
+    # A few smooth modes suffice only for regular neurons, and the formulas for a start only for Gaussian ones.
+    suited = ({} if population.is_regular else {"modes": None}) | (
+        {"start": "random"} if population.own_tuning else {}
+    )
+    checked = Recipe.model_validate({"readout": readout, **suited, **recipe})
+    return fit_together([checked], population, seed, device, test_trials)[0]

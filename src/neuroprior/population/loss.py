@@ -14,6 +14,7 @@ from neuroprior.population.task import Population
 
 Readout = Callable[[Tensor], Tensor]
 TEST_TRIALS = 1_000_000
+MAX_TEST_TRIALS = 20_000_000
 # A seed's random streams. They share no numbers, so test trials are fresh whatever the seeds.
 TRAINING, TESTING, MONITORING, STARTING = range(4)
 
@@ -54,8 +55,8 @@ def information_losses(
     readouts: Sequence[Readout], population: Population, trials: int, seed: int, device: torch.device | str
 ) -> list[Loss]:
     """The losses of several readouts on the same fresh trials."""
-    if trials < 2:
-        raise ValueError(f"a standard error needs at least 2 trials, not {trials}")
+    if not 2 <= trials <= MAX_TEST_TRIALS:
+        raise ValueError(f"a test needs at least 2 trials and at most {MAX_TEST_TRIALS:,}, not {trials:,}")
     rng = stream(seed, TESTING)
     parts = []
     for first in range(0, trials, 10_000):

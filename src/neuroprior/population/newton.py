@@ -26,26 +26,32 @@ def polynomial_modes(neurons: int) -> np.ndarray:
 class Basis:
     """The features that mirroring the population leaves unchanged: 1, even modes, and products of like parity.
 
-    The task is mirror-symmetric and the loss convex, so an optimum lies among them.
+    The task is mirror-symmetric and the loss convex, so an optimum lies among them. Irregular neurons have no
+    such symmetry: their modes are the principal axes of the counts, and every product is kept.
     """
 
-    def __init__(self, neurons: int, modes: int, degree: int, device: torch.device) -> None:
-        self.modes = torch.tensor(polynomial_modes(neurons)[:modes].copy(), device=device)
-        i, j = torch.triu_indices(len(self.modes), len(self.modes), device=device)
-        like = ((i + j) % 2 == 0) & (degree == 2)
+    def __init__(self, counts: Tensor, modes: int, degree: int, is_regular: bool) -> None:
+        if is_regular:
+            self.modes = torch.tensor(polynomial_modes(counts.shape[1])[:modes].copy(), device=counts.device)
+        else:
+            self.modes = torch.linalg.eigh(counts.T.double() @ counts.double()).eigenvectors.T.flip(0)[:modes]
+        self.parity = 2 if is_regular else 1
+        i, j = torch.triu_indices(len(self.modes), len(self.modes), device=counts.device)
+        like = ((i + j) % self.parity == 0) & (degree == 2)
         self.i, self.j = i[like], j[like]
-        self.size = 1 + len(self.modes[::2]) + len(self.i)
+        self.linear = self.modes[:: self.parity]
+        self.size = 1 + len(self.linear) + len(self.i)
 
     def __call__(self, counts: Tensor) -> Tensor:
         """(trials, neurons) -> (features, trials), in float64."""
         z = self.modes @ counts.T.double()
-        return torch.cat([torch.ones_like(z[:1]), z[::2], z[self.i] * z[self.j]])
+        return torch.cat([torch.ones_like(z[:1]), z[:: self.parity], z[self.i] * z[self.j]])
 
     def unfold(self, weights: Tensor) -> dict[str, Tensor]:
         """The same function, as the weights of a `Polynomial`."""
-        bias, linear, products = weights.split([1, len(self.modes[::2]), len(self.i)])
+        bias, linear, products = weights.split([1, len(self.linear), len(self.i)])
         matrix = (self.modes[self.i].T * products) @ self.modes[self.j]
-        return {"bias": bias[0], "w": linear @ self.modes[::2], "W": (matrix + matrix.T) / 2}
+        return {"bias": bias[0], "w": linear @ self.linear, "W": (matrix + matrix.T) / 2}
 
 
 def _slopes(basis: Basis, trials: Trials, output: Tensor) -> tuple[Tensor, Tensor]:
@@ -65,14 +71,19 @@ def _slopes(basis: Basis, trials: Trials, output: Tensor) -> tuple[Tensor, Tenso
 
 @torch.no_grad()
 def newton(
-    readout: Polynomial, trials: Trials, modes: int, steps: int = 50, tolerance: float = 1e-4
+    readout: Polynomial,
+    trials: Trials,
+    modes: int,
+    steps: int = 50,
+    tolerance: float = 1e-4,
+    is_regular: bool = True,
 ) -> Iterator[dict[str, float]]:
     """Improve a float64 readout within the first `modes` polynomials, by damped Newton steps.
 
     Yields the loss on `trials` before each step, with the Newton decrement's estimate of the gap that remains.
     Both are in percent, and it stops at a gap under `tolerance`.
     """
-    basis = Basis(len(readout.w), modes, 1 if readout.W is None else 2, readout.w.device)
+    basis = Basis(trials.counts, modes, 1 if readout.W is None else 2, is_regular)
     target = trials.log_odds.double().sigmoid()
     information = math.log(2) - binary_cross_entropy_with_logits(trials.log_odds.double(), target).item()
 

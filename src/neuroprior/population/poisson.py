@@ -1,13 +1,14 @@
 """Exact Poisson counts by inversion. Most rates in a population are tiny, where this beats a general sampler."""
 
 import numpy as np
-from numba import njit
+
+from neuroprior.corf.kernels.compiling import entry_point
 
 MAX_RATE = 500.0  # the chance of no spike is still a normal float64
 BLOCK = 64
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@entry_point
 def _invert(rates: np.ndarray, chances: np.ndarray, uniforms: np.ndarray, counts: np.ndarray) -> None:
     """Take the chances of 0, 1, 2, ... spikes off each uniform until it is used up. A block walks in step."""
     for first in range(0, len(rates), BLOCK):

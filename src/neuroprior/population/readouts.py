@@ -3,16 +3,19 @@
 None builds the products r_i r_j: a quadratic form needs only one matrix product.
 """
 
-from typing import Literal, get_args
+from typing import Any, Literal, get_args
 
 import torch
 from torch import Tensor, nn
 from torch.nn.utils import parametrize
 
-ReadoutName = Literal["lin", "quad", "qdn", "full", "l1", "l2", "l3", "t3", "mlp"]
+from neuroprior.population.task import as_counts
+
+ReadoutName = Literal["lin", "quad", "qdn", "full", "l1", "l2", "l3", "t3", "mlp", "mlp10"]
 READOUTS: tuple[str, ...] = get_args(ReadoutName)
 TERMS = {"full": (1, 2, 3), "l1": (2, 3), "l2": (1, 3), "l3": (1, 2), "t3": (3,), "qdn": (3,)}
 """The terms of the General network that each lesion keeps."""
+GENERIC_SIZES = {"mlp": 1, "mlp10": 10}
 
 
 def _zeros(*shape: int) -> nn.Parameter:
@@ -24,7 +27,14 @@ def quadratic_form(counts: Tensor, matrix: Tensor) -> Tensor:
     return (matrix @ counts.T).mul_(counts.T).sum(0)
 
 
-class Polynomial(nn.Module):
+class Readout(nn.Module):
+    """Takes counts as a tensor or a NumPy array, of any number type."""
+
+    def __call__(self, counts: Any) -> Tensor:
+        return super().__call__(as_counts(counts, like=next(self.parameters())))
+
+
+class Polynomial(Readout):
     """LIN, `bias` + w·r, and QUAD, which adds rᵀWr."""
 
     def __init__(self, neurons: int, degree: int) -> None:
@@ -46,7 +56,7 @@ class _Exponential(nn.Module):
         return value.log()
 
 
-class General(nn.Module):
+class General(Readout):
     """Any of T1 = w0, T2 = w1 / (1 + u·r) and T3 = rᵀWr / (1 + v·r + rᵀVr). T3 alone is QDN."""
 
     def __init__(self, neurons: int, terms: tuple[int, ...]) -> None:
@@ -70,6 +80,7 @@ class General(nn.Module):
 
     def denominator(self, counts: Tensor) -> Tensor:
         """What T3 divides by."""
+        counts = as_counts(counts, like=self.W)
         return 1 + counts @ self.v + quadratic_form(counts, self.V)
 
     def forward(self, counts: Tensor) -> Tensor:
@@ -81,14 +92,14 @@ class General(nn.Module):
         return total
 
 
-class Generic(nn.Module):
-    """The control: two hidden layers of rectifiers, with about as many free weights as QDN."""
+class Generic(Readout):
+    """The control: two hidden layers of rectifiers, with about `size` times as many free weights as QDN."""
 
-    def __init__(self, neurons: int) -> None:
+    def __init__(self, neurons: int, size: int = 1) -> None:
         super().__init__()
         # Symmetric W and V, and v, make n (n + 2) weights. A width h makes h² + (n + 3) h + 1.
         half = (neurons + 3) / 2
-        width = round((half**2 + neurons * (neurons + 2)) ** 0.5 - half)
+        width = round((half**2 + size * neurons * (neurons + 2)) ** 0.5 - half)
         self.layers = nn.Sequential(
             nn.Linear(neurons, width), nn.ReLU(), nn.Linear(width, width), nn.ReLU(), nn.Linear(width, 1)
         )
@@ -103,4 +114,6 @@ def build_readout(name: str, neurons: int) -> nn.Module:
         raise ValueError(f"unknown readout {name!r}; the readouts are {', '.join(READOUTS)}")
     if name in TERMS:
         return General(neurons, TERMS[name])
-    return Generic(neurons) if name == "mlp" else Polynomial(neurons, 1 if name == "lin" else 2)
+    if name in GENERIC_SIZES:
+        return Generic(neurons, GENERIC_SIZES[name])
+    return Polynomial(neurons, 1 if name == "lin" else 2)

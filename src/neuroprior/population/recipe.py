@@ -19,12 +19,13 @@ class Recipe(BaseModel):
     readout: ReadoutName
     method: Literal["newton", "adam", "faithful"]
     start: Start
-    iterations: int = Field(default=10_000, ge=0)
-    batch: int = Field(default=2000, ge=2)
-    pool: int | None = Field(default=None, ge=1)
+    iterations: int = Field(default=10_000, ge=0, le=10_000_000)
+    batch: int = Field(default=2000, ge=2, le=20_000_000)
+    pool: int | None = Field(default=None, ge=1, le=20_000_000)
     learning_rate: float = Field(default=0.01, gt=0)
     denominator_rate: float | None = Field(default=None, gt=0)
     positive: bool = True
+    teacher: Literal["posterior", "labels"] = "posterior"
     modes: int | None = Field(default=None, ge=1)
 
     @model_validator(mode="before")
@@ -33,10 +34,12 @@ class Recipe(BaseModel):
         name = str(given.get("readout"))
         convex = name in ("lin", "quad")
         method = given.get("method", "newton" if convex else "adam")
+        starts_near = name in ("qdn", "t3") and given.get("start", "analytic") != "random"
         by_method: dict[str, dict[str, Any]] = {
             "newton": {"iterations": 50, "batch": 400_000, "modes": 8 if name == "quad" else None},
-            "adam": {"pool": 2_000_000},
+            "adam": {"pool": 2_000_000} | ({"iterations": 2500} if starts_near else {}),
             "faithful": {"batch": 10_000, "learning_rate": FAITHFUL_RATES.get(name, 1e-2), "positive": False}
+            | {"teacher": "labels"}
             | ({"start": "taylor", "iterations": 100_000} if convex else {}),
         }
         return {"method": method, "start": valid_starts(name)[0]} | by_method.get(method, {}) | given

@@ -1,11 +1,12 @@
 """The categorisation task of Qamar et al., the neurons that encode it, and the ideal observer of their spikes."""
 
+from collections.abc import Callable
 from functools import cached_property
-from typing import Annotated, NamedTuple
+from typing import Annotated, Any, NamedTuple, Self
 
 import numpy as np
 import torch
-from pydantic import BaseModel, ConfigDict, Field, field_validator
+from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 from torch import Tensor
 
 from neuroprior.population.poisson import MAX_RATE, poisson
@@ -27,15 +28,16 @@ class Trials(NamedTuple):
     gain: Tensor
 
 
-class Population(BaseModel):
-    """Independent Poisson neurons with Gaussian tuning, shown an orientation from one of two categories.
+def as_counts(counts: Any, like: Tensor | None = None) -> Tensor:
+    """Counts from a tensor or an array of any number type: in the type of `like`, or else in floats."""
+    tensor = counts if isinstance(counts, Tensor) else torch.from_numpy(np.array(counts, dtype=np.float64))
+    if like is not None:
+        return tensor.to(like)
+    return tensor if tensor.is_floating_point() else tensor.double()
 
-    Attributes:
-        neurons: How many. Their preferred orientations are evenly spaced from -60° to 60°.
-        tuning_width: Standard deviation of a tuning curve, in degrees.
-        gains: Peak mean counts. Each trial takes one at random, and no readout is told which.
-        category_widths: Standard deviations of the narrow and the wide category, both centred on 0°.
-    """
+
+class Task(BaseModel):
+    """The numbers that describe a population and its stimuli. `Population` explains them."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
@@ -51,21 +53,74 @@ class Population(BaseModel):
             raise ValueError("the first category must be narrower than the second")
         return widths
 
+
+class Population(Task):
+    """Independent Poisson neurons, shown an orientation from one of two categories.
+
+    Args:
+        neurons: How many. Their preferred orientations are evenly spaced from -60° to 60°.
+        tuning_width: Standard deviation of a Gaussian tuning curve, in degrees.
+        gains: Peak mean counts. Each trial takes one at random, and no readout is told which.
+        category_widths: Standard deviations of the narrow and the wide category, both centred on 0°.
+        preferred: Your own preferred orientations, in degrees, in place of `neurons`.
+        tuning: Your own tuning curves, in place of `tuning_width`. It takes a column of stimuli and a row of
+            preferred orientations, and returns the mean counts at gain 1.
+    """
+
+    own_preferred: tuple[float, ...] | None = Field(
+        default=None, alias="preferred", min_length=3, max_length=201
+    )
+    own_tuning: Callable[[np.ndarray, np.ndarray], np.ndarray] | None = Field(default=None, alias="tuning")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _count_the_neurons(cls, given: dict[str, Any]) -> dict[str, Any]:
+        if given.get("preferred") is None:
+            return given
+        preferred = np.asarray(given["preferred"], dtype=float).tolist()
+        if given.get("neurons", len(preferred)) != len(preferred):
+            raise ValueError(
+                f"neurons is {given['neurons']}, but there are {len(preferred)} preferred orientations"
+            )
+        return given | {"preferred": preferred, "neurons": len(preferred)}
+
+    @model_validator(mode="after")
+    def _can_be_sampled(self) -> Self:
+        if self.own_tuning:
+            stimuli = self._grid(0.5)
+            rates = self.tuning(stimuli)
+            if rates.shape != (len(stimuli), self.neurons):
+                raise ValueError(f"tuning must return the shape (stimuli, neurons), not {rates.shape}")
+            if not 0 <= rates.min() <= rates.max() * max(self.gains) <= MAX_RATE:
+                raise ValueError(f"tuning times the largest gain must lie between 0 and {MAX_RATE} spikes")
+        return self
+
+    @property
+    def is_regular(self) -> bool:
+        """Whether its neurons are the evenly spaced Gaussian ones, which mirroring leaves unchanged."""
+        return self.own_preferred is None and self.own_tuning is None
+
     @property
     def preferred(self) -> np.ndarray:
         """Each neuron's preferred orientation."""
-        return np.linspace(-SPAN, SPAN, self.neurons)
+        return np.array(self.own_preferred or np.linspace(-SPAN, SPAN, self.neurons))
 
     def tuning(self, stimulus: np.ndarray) -> np.ndarray:
         """Mean counts at gain 1: (n,) -> (n, neurons), stored neuron by neuron."""
+        if self.own_tuning:
+            return np.asfortranarray(self.own_tuning(stimulus[:, None], self.preferred[None]), dtype=float)
         z = (self.preferred[:, None] - stimulus) * (0.5**0.5 / self.tuning_width)
         return np.exp(-z * z).T
 
+    def _grid(self, step: float) -> np.ndarray:
+        """Stimuli that cover both categories."""
+        return np.arange(-7 * self.category_widths[1], 7 * self.category_widths[1], step)
+
     def mean_counts(self) -> np.ndarray:
         """⟨r⟩ over categories, stimuli and gains."""
-        spread = self.tuning_width**2 + np.square(self.category_widths)[:, None]
-        per_category = self.tuning_width / np.sqrt(spread) * np.exp(-(self.preferred**2) / (2 * spread))
-        return np.mean(self.gains) * per_category.mean(0)
+        stimuli = self._grid(0.1)
+        prior = sum(np.exp(-((stimuli / width) ** 2) / 2) / width for width in self.category_widths)
+        return np.mean(self.gains) * np.average(self.tuning(stimuli), axis=0, weights=prior)
 
     def _draw(self, count: int, rng: np.random.Generator) -> tuple[Tensor, ...]:
         narrow = rng.random(count) < 0.5
@@ -85,6 +140,7 @@ class Population(BaseModel):
 
     def sums(self, counts: Tensor) -> tuple[Tensor, Tensor]:
         """A = a·r, the likelihood's precision, and B = b·r, its centre times that precision."""
+        counts = as_counts(counts)
         weights = counts.new_tensor(np.array([np.ones(self.neurons), self.preferred]) / self.tuning_width**2)
         return counts @ weights[0], counts @ weights[1]
 
@@ -98,22 +154,32 @@ class Population(BaseModel):
         """The closed form of the log odds, which assumes that the tuning curves sum to a constant."""
         return torch.add(*self.terms(*self.sums(counts)))
 
+    @cached_property
+    def _fine_grid(self) -> np.ndarray:
+        """Stimuli half as far apart as the narrowest likelihood is wide, which the Fisher information gives."""
+        step = 0.05
+        slopes = np.diff(np.sqrt(self.tuning(self._grid(step))), axis=0) / step
+        information = 4 * max(self.gains) * np.square(slopes).sum(1).max()
+        width = min(self.category_widths[0], self.tuning_width, max(information, 1e-12) ** -0.5)
+        return self._grid(width / 2)
+
     def integrated_log_odds(self, counts: Tensor) -> Tensor:
         """The log odds with no such assumption, by summing over gains and a fine grid of stimuli."""
-        narrow, wide = self.category_widths
-        most = max(1.0, max(self.gains) * self.tuning(np.zeros(1)).sum())
-        grid = np.arange(-7 * wide, 7 * wide, min(narrow, self.tuning_width / most**0.5) / 2)
-        s, total, gains = (torch.tensor(x) for x in (grid, self.tuning(grid).sum(1), np.array(self.gains)))
+        counts = as_counts(counts)
+        stimuli = torch.tensor(self._fine_grid)
+        rates = torch.tensor(self.tuning(self._fine_grid))
+        log_rates = rates.clamp(min=1e-300).log()
+        gains = stimuli.new_tensor(self.gains)
         odds = []
         for part in counts.cpu().double().split(1000):
-            a, b = self.sums(part)
             spikes, row = part.sum(1).unique(return_inverse=True)
-            over_gains = (spikes[:, None, None] * gains.log() - total[:, None] * gains).logsumexp(2)
-            likelihood = over_gains[row] - a[:, None] * s**2 / 2 + b[:, None] * s
-            first, second = (
-                (likelihood - s**2 / (2 * w**2)).logsumexp(1) - np.log(w) for w in (narrow, wide)
+            over_gains = (spikes[:, None, None] * gains.log() - rates.sum(1)[:, None] * gains).logsumexp(2)
+            likelihood = over_gains[row] + part @ log_rates.T
+            narrow, wide = (
+                (likelihood - (stimuli / width) ** 2 / 2).logsumexp(1) - np.log(width)
+                for width in self.category_widths
             )
-            odds.append(first - second)
+            odds.append(narrow - wide)
         return torch.cat(odds).to(counts)
 
     @cached_property

@@ -20,6 +20,7 @@ from neuroprior.errors import UserError
 from neuroprior.files import locked
 from neuroprior.publishing import generated
 from neuroprior.publishing.cache import Cache, digest
+from neuroprior.publishing.execution import thread_share
 
 MANIFEST = ".neuroprior.json"
 MAX_JOBS = 3  # each kernel can take two gigabytes
@@ -47,7 +48,7 @@ def _refresh(chapters: list[Path], cache: Cache) -> None:
             print(f"{source.stem}: unchanged", flush=True)
     jobs = max(1, min(MAX_JOBS, cores, len(stale)))
     with ThreadPoolExecutor(jobs) as pool:
-        times = pool.map(partial(cache.refresh, threads=cores // jobs), stale)
+        times = pool.map(partial(cache.refresh, environment=thread_share(jobs)), stale)
         for source, seconds in zip(stale, times, strict=True):
             print(f"{source.stem}: ran in {seconds:.0f} s", flush=True)
 

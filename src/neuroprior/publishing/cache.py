@@ -17,7 +17,8 @@ import nbformat
 
 from neuroprior import sources
 from neuroprior.evidence import records
-from neuroprior.publishing.execution import execute, parameter_names, write_notebook
+from neuroprior.publishing.execution import execute, write_notebook
+from neuroprior.publishing.notebook_files import Declared
 
 _REPORT = """
 import sys
@@ -64,12 +65,12 @@ class Cache:
         """Where the executed copy of `source` is kept."""
         return self.folder / f"{source.stem}.ipynb"
 
-    def refresh(self, source: Path, threads: int) -> float:
+    def refresh(self, source: Path, environment: dict[str, str]) -> float:
         """Execute a notebook in an empty folder, keep it if it succeeds, and return the seconds taken."""
-        values = {"results": self.results} if self.results and "results" in parameter_names(source) else {}
+        values = {"results": self.results} if self.results and "results" in Declared(source).names else {}
         started = time.perf_counter()
         with tempfile.TemporaryDirectory() as cwd:
-            notebook, inputs = execute(source, values, Path(cwd), _REPORT, threads)
+            notebook, inputs = execute(source, values, Path(cwd), _REPORT, environment)
         # papermill's notes and its injected cell hold a path on the builder's machine.
         notebook.metadata.papermill = {"start_time": notebook.metadata.papermill.start_time}
         notebook.cells = [cell for cell in notebook.cells if "injected-parameters" not in cell.metadata.tags]

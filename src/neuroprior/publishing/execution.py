@@ -2,15 +2,15 @@
 
 import json
 import logging
+import os
 import re
 import sys
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryFile
-from typing import Any
+from typing import Any, TextIO
 
-import jupytext
 import nbformat
 import papermill
 from jupyter_client.kernelspec import KernelSpecManager
@@ -18,11 +18,10 @@ from jupyter_client.manager import AsyncKernelManager
 from nbformat import NotebookNode
 from papermill.parameterize import parameterize_notebook
 
-from neuroprior import sources
-from neuroprior.errors import UserError, printable
+from neuroprior.errors import UserError
 from neuroprior.evidence import runs
-from neuroprior.evidence.parameters import INJECTED, Parameters, assigned_names, unknown_name
 from neuroprior.files import replacing
+from neuroprior.publishing.notebook_files import Declared, find_notebook, read_notebook
 
 _FOLDER = """
 from neuroprior.evidence import runs
@@ -35,7 +34,7 @@ class NotebookFailed(UserError):
 
 
 @contextmanager
-def _own_kernel(name: str) -> Iterator[type[AsyncKernelManager]]:
+def _own_kernel(name: str, environment: Mapping[str, str]) -> Iterator[type[AsyncKernelManager]]:
     """A kernel of this environment. Its own log, where a normal shutdown can leave errors, shows if it dies."""
     with TemporaryFile("w+", errors="replace") as log:
 
@@ -45,7 +44,7 @@ def _own_kernel(name: str) -> Iterator[type[AsyncKernelManager]]:
                 super().__init__(**kwargs, kernel_spec_manager=KernelSpecManager(kernel_dirs=[]))
 
             async def start_kernel(self, **kwargs: Any) -> None:  # type: ignore[override]
-                await super().start_kernel(**kwargs, stderr=log)
+                await super().start_kernel(**kwargs | {"stderr": log, "env": os.environ | environment})
 
         try:
             yield Manager
@@ -53,54 +52,6 @@ def _own_kernel(name: str) -> Iterator[type[AsyncKernelManager]]:
             log.seek(0)
             message = f"{name} stopped: {error}. It may have been killed, or run out of memory.\n{log.read()}"
             raise NotebookFailed(message.strip()) from None
-
-
-def find_notebook(name: str) -> Path:
-    """The source of one of the book's notebooks, or the notebook file at the path `name`."""
-    own = {path.stem: path for path in sorted(sources.NOTEBOOKS.glob("*.py"))}
-    if name in own:
-        return own[name]
-    if Path(name).suffix in (".py", ".ipynb") and Path(name).is_file():
-        return Path(name)
-    raise UserError(f"no notebook {name!r}; give a path, or one of {', '.join(own)}")
-
-
-def _tagged(source: Path, tag: str) -> str:
-    return "\n".join(
-        cell.source for cell in jupytext.read(source).cells if tag in cell.metadata.get("tags", ())
-    )
-
-
-def parameter_names(source: Path) -> list[str]:
-    """The names in a notebook's parameters cell."""
-    return assigned_names(_tagged(source, "parameters"))
-
-
-def check_names(source: Path, values: Mapping[str, Any]) -> None:
-    """Refuse parameters that the notebook does not have, without starting it."""
-    known = parameter_names(source)
-    problems = [
-        f"parameter {n} = {v!r}: {unknown_name(n, known)}" for n, v in values.items() if n not in known
-    ]
-    problems += [
-        f"parameter {name} = {value}: a name in it is not UTF-8; rename that folder"
-        for name, value in values.items()
-        if printable(value) != str(value)
-    ]
-    if problems:
-        raise UserError("\n".join(problems))
-
-
-def checked_settings(source: Path, values: Mapping[str, Any]) -> Parameters:
-    """The `settings` that a notebook would run with: its parameters cell, `values`, then its `check` cell."""
-    check_names(source, values)
-    namespace: dict[str, Any] = {"In": [INJECTED + "".join(f"{name} = ...\n" for name in values)]}
-    exec(_tagged(source, "parameters"), namespace)
-    namespace.update(values)
-    exec(_tagged(source, "check"), namespace)
-    if not isinstance(namespace.get("settings"), Parameters):
-        raise UserError(f"{source.name} has no cell tagged 'check' that defines settings")
-    return namespace["settings"]
 
 
 def _is_progress(output: NotebookNode) -> bool:
@@ -112,15 +63,15 @@ def execute(
     values: Mapping[str, Any],
     cwd: Path | None = None,
     epilogue: str = "",
-    threads: int | None = None,
+    environment: Mapping[str, str] | None = None,
+    progress: TextIO | None = None,
 ) -> tuple[NotebookNode, Any]:
-    """An executed copy of a notebook, not paired with its source. Progress goes to the terminal instead.
+    """An executed copy of a notebook, not paired with its source. Progress goes to `progress`, or the terminal.
 
-    `epilogue` is code to run after the last cell; the `report` that it sets is returned too. `threads` applies
-    unless the user has set OMP_NUM_THREADS.
+    `epilogue` is code to run after the last cell; the `report` that it sets is returned too. `environment` has
+    variables to add for the kernel.
     """
-    check_names(source, values)
-    notebook = jupytext.read(source)
+    notebook = read_notebook(source)
     notebook.metadata.pop("jupytext", None)
     notebook.metadata.papermill = {}
     last_cell = f"import json\nreport = None\n{epilogue}\nprint(json.dumps(report))"
@@ -128,15 +79,13 @@ def execute(
     for cell in notebook.cells:
         cell.metadata.setdefault("tags", [])
         cell.metadata.papermill = {}
+    # It would warn that Black is not installed, and repeat what it raises when a kernel is stopped.
+    logging.getLogger("papermill").setLevel(logging.CRITICAL)
     if values:
-        logging.getLogger("papermill").setLevel(logging.ERROR)  # it warns that Black is not installed
         notebook = parameterize_notebook(notebook, dict(values), kernel_name="python3", language="python")
     arguments = ["--IPKernelApp.log_level=ERROR", "--HistoryManager.enabled=False"]
-    if threads:
-        set_threads = f"import os; os.environ.setdefault('OMP_NUM_THREADS', '{threads}')"
-        arguments.append(f"--IPKernelApp.exec_lines={set_threads}")
     try:
-        with _own_kernel(source.name) as manager:
+        with _own_kernel(source.name, environment or {}) as manager:
             notebook = papermill.execute_notebook(
                 notebook,
                 None,
@@ -144,7 +93,7 @@ def execute(
                 kernel_manager_class=manager,
                 extra_arguments=arguments,
                 progress_bar=False,
-                stderr_file=sys.stderr,
+                stderr_file=progress or sys.stderr,
                 start_timeout=300,
                 # papermill's own `cwd` would move this whole process, with any notebooks beside this one.
                 resources={"metadata": {"path": str(cwd or Path.cwd())}},
@@ -161,6 +110,13 @@ def execute(
             cell.outputs = [output for output in cell.outputs if not _is_progress(output)]
     printed = "".join(output.text for output in notebook.cells.pop().outputs if output.name == "stdout")
     return notebook, json.loads(printed)
+
+
+def thread_share(jobs: int) -> dict[str, str]:
+    """The environment that gives a kernel its share of the cores, unless the user has chosen a number."""
+    if jobs == 1 or "OMP_NUM_THREADS" in os.environ:
+        return {}
+    return {"OMP_NUM_THREADS": str(max(1, (os.cpu_count() or 1) // jobs))}
 
 
 def write_notebook(notebook: NotebookNode, path: Path) -> None:
@@ -181,22 +137,24 @@ def _check_target(target: Path, values: Mapping[str, Any], keeps_record: bool) -
     raise UserError(f"{target} exists and is not from this run; choose another folder")
 
 
-def run(name: str, values: Mapping[str, Any], out: Path | None = None) -> Path:
-    """One checked run of a notebook. Returns its run folder, which holds the executed notebook."""
+def run(name: str, values: Mapping[str, Any], out: Path | None = None, **options: Any) -> Path:
+    """One checked run, with `execute`'s options. Returns the run folder, which holds the executed notebook."""
     source = find_notebook(name)
     values = dict(values)
     if out and "out" in values:
         raise UserError("give the run folder once: by --out, or as the parameter out")
     file_name = f"{source.stem}.ipynb"
-    keeps_record = "out" in parameter_names(source)
+    declared = Declared(source)
+    declared.check_names(values)
+    keeps_record = "out" in declared.names
     given = out or values.pop("out", None)
-    if given or not _tagged(source, "check"):
+    if given or not declared.check:
         folder = Path(given or Path("runs", runs.folder_name(source.stem, values))).expanduser()
         _check_target(folder / file_name, values, keeps_record)
-        notebook, _ = execute(source, values | ({"out": str(folder)} if keeps_record else {}))
+        notebook, _ = execute(source, values | ({"out": str(folder)} if keeps_record else {}), **options)
     else:
         # The folder follows from the checked settings and the data, as it does under plain papermill.
-        notebook, found = execute(source, values, epilogue=_FOLDER.format(name=source.stem))
+        notebook, found = execute(source, values, epilogue=_FOLDER.format(name=source.stem), **options)
         folder = Path(found)
         _check_target(folder / file_name, values, keeps_record=True)
     notebook.metadata.neuroprior = {"parameters": values}

@@ -1,15 +1,18 @@
 """Reading a sweep file, and the runs that it stands for."""
 
+import math
 from collections import Counter
 from itertools import product
 from pathlib import Path
 from typing import Any, Literal
 
 import yaml
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from neuroprior.errors import UserError
 from neuroprior.evidence.parameters import unknown_name
+
+MAX_RUNS = 20_000
 
 
 class SweepFile(BaseModel):
@@ -23,21 +26,41 @@ class SweepFile(BaseModel):
     grids: list[dict[str, Any]] = Field(default=[{}], min_length=1)
     cluster: Literal["local", "slurm"] = "local"
     jobs: int = Field(default=1, ge=1)
-    slurm: dict[str, str | int] = {}
+    slurm: dict[str, str | None] = {}
+
+    @model_validator(mode="before")
+    @classmethod
+    def _null_is_default(cls, fields: Any) -> Any:
+        return (
+            {name: value for name, value in fields.items() if value is not None}
+            if isinstance(fields, dict)
+            else fields
+        )
 
     def runs(self) -> list[dict[str, Any]]:
         """The parameters of each run: grid after grid, and within one, the first key changing slowest."""
-        found = []
-        for grid in self.grids:
-            axes = [value if isinstance(value, list) else [value] for value in grid.values()]
-            if empty := [name for name, axis in zip(grid, axes, strict=True) if not axis]:
-                raise UserError(f"the list for {empty[0]} is empty, so its grid has no runs")
-            found += [self.parameters | dict(zip(grid, point, strict=True)) for point in product(*axes)]
-        return found
+        grids = [
+            {name: value if isinstance(value, list) else [value] for name, value in grid.items()}
+            for grid in self.grids
+        ]
+        if empty := [name for grid in grids for name, axis in grid.items() if not axis]:
+            raise UserError(f"the list for {empty[0]} is empty, so its grid has no runs")
+        count = sum(math.prod(map(len, grid.values())) for grid in grids)
+        if count > MAX_RUNS:
+            raise UserError(f"the sweep has {count:,} runs, and the limit is {MAX_RUNS:,}; split it")
+        return [
+            self.parameters | dict(zip(grid, point, strict=True))
+            for grid in grids
+            for point in product(*grid.values())
+        ]
 
 
 class _TextLoader(yaml.BaseLoader):
-    """Leaves every scalar as text, for the notebook to read by its type: YAML would make 010 into 8."""
+    """Leaves every scalar but null as text, for the notebook to read by its type: YAML would make 010 into 8."""
+
+    def construct_scalar(self, node: Any) -> Any:
+        is_null = not node.style and node.value in ("", "~", "null", "Null", "NULL")
+        return None if is_null else super().construct_scalar(node)
 
     def construct_mapping(self, node: Any, deep: bool = False) -> Any:
         for name, count in Counter(str(key.value) for key, _ in node.value).items():

@@ -1,7 +1,8 @@
 """What `probe` returns, as numbers, a table and a plot."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from itertools import compress
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from tabulate import tabulate
@@ -24,6 +25,8 @@ class Report:
         epsilons: Lengths of the finite perturbations.
         worst_gain: ‖f(x + εu) − f(x)‖ / ε along `directions`, for the worse sign: (n, epsilons).
         random_gain: The same, as a root mean square over random directions.
+        layer_norms: For each layer that was named, the spectral norm from the input to its output: (n,).
+        measured: The names and shapes of the outputs that were joined into one vector.
     """
 
     spectral_norm: Tensor
@@ -32,6 +35,8 @@ class Report:
     epsilons: Tensor
     worst_gain: Tensor
     random_gain: Tensor
+    layer_norms: dict[str, Tensor]
+    measured: str
 
     @property
     def most_sensitive(self) -> Tensor:
@@ -40,13 +45,15 @@ class Report:
 
     def table(self) -> list[dict[str, str]]:
         """Each measure's median and range over the inputs."""
-        at = f"at ε = {self.epsilons[0]:.2g}"
-        measures = {
-            "Spectral norm": self.spectral_norm,
-            f"Worst gain {at}": self.worst_gain[:, 0],
-            f"Random gain {at}": self.random_gain[:, 0],
-            "Effective rank": self.effective_rank,
-        }
+        measures: dict[str, Tensor | None] = {"Spectral norm": self.spectral_norm}
+        if len(self.epsilons):
+            at = f"at ε = {self.epsilons[0]:.2g}"
+            measures |= {
+                f"Worst gain {at}": self.worst_gain[:, 0],
+                f"Random gain {at}": self.random_gain[:, 0],
+            }
+        measures["Effective rank"] = self.effective_rank
+        measures |= {f"Norm at {name}": norms for name, norms in self.layer_norms.items()}
         summaries = {"Least": 0, "Median": 0.5, "Greatest": 1}
         return [
             {"Measure": name} | {title: f"{values.quantile(q):.4g}" for title, q in summaries.items()}
@@ -58,7 +65,8 @@ class Report:
     def _caption(self) -> str:
         first = ", ".join(map(str, self.most_sensitive[:5].tolist()))
         return (
-            f"Sensitivity at {len(self.spectral_norm)} inputs. The most sensitive have the indices {first}."
+            f"Sensitivity of {self.measured} at {len(self.spectral_norm)} inputs. "
+            f"The most sensitive have the indices {first}."
         )
 
     def __repr__(self) -> str:
@@ -68,17 +76,38 @@ class Report:
         return markup.table(self.table(), self._caption)
 
     def plot(self) -> "Figure":
-        """The spectral norms in order, and gain against ε as a median and range over the inputs."""
+        """The spectral norms in order. Then gain against ε, and the norm against depth, as medians and ranges."""
         from neuroprior.evidence import style
 
-        figure, (norms, gains) = style.panels(1, 2)
-        norms.plot(np.arange(len(self.spectral_norm)) + 1, self.spectral_norm[self.most_sensitive], "o")
-        norms.set(xlabel="inputs, most sensitive first", ylabel="spectral norm", ylim=(0, None))
-        norms.xaxis.get_major_locator().set_params(integer=True)
-        for label, values in (("worst direction", self.worst_gain), ("random directions", self.random_gain)):
-            gains.loglog(self.epsilons, values.quantile(0.5, dim=0), ".-", label=label)
-            gains.fill_between(self.epsilons, values.amin(0), values.amax(0), alpha=0.2, lw=0)
-        gains.set(xlabel="length of the perturbation ε", ylabel="gain")
-        style.plain_log(gains.xaxis, gains.yaxis)
-        style.shared_legend(figure)
+        panels = [self._plot_norms, self._plot_gains, self._plot_layers]
+        shown = list(compress(panels, (True, len(self.epsilons), self.layer_norms)))
+        figure, axes = style.panels(1, len(shown))
+        for draw, ax in zip(shown, np.atleast_1d(axes), strict=True):
+            draw(ax)
+            style.plain_log(*(axis for axis in (ax.xaxis, ax.yaxis) if axis.get_scale() == "log"))
+        if len(self.epsilons):
+            style.shared_legend(figure)
         return figure
+
+    def _plot_norms(self, ax: Any) -> None:
+        ax.plot(np.arange(len(self.spectral_norm)) + 1, self.spectral_norm[self.most_sensitive], "o")
+        ax.set(
+            xlabel="inputs, most sensitive first",
+            ylabel="spectral norm",
+            ylim=(0, 1.1 * self.spectral_norm.max().item() or 1),
+        )
+        ax.xaxis.get_major_locator().set_params(integer=True, min_n_ticks=1)
+
+    def _plot_gains(self, ax: Any) -> None:
+        for label, values in (("worst direction", self.worst_gain), ("random directions", self.random_gain)):
+            ax.loglog(self.epsilons, values.quantile(0.5, dim=0), ".-", label=label)
+            ax.fill_between(self.epsilons, values.amin(0), values.amax(0), alpha=0.2, lw=0)
+        ax.set(xlabel="length of the perturbation ε", ylabel="gain")
+
+    def _plot_layers(self, ax: Any) -> None:
+        norms = np.array([*self.layer_norms.values(), self.spectral_norm])
+        depth = np.arange(len(norms))
+        ax.semilogy(depth, np.median(norms, axis=1), ".-")
+        ax.fill_between(depth, norms.min(1), norms.max(1), alpha=0.2, lw=0)
+        ax.set_xticks(depth, [*self.layer_norms, "output"], rotation=60, ha="right", parse_math=False)
+        ax.set(ylabel="spectral norm from the input")

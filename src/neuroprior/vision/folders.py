@@ -46,8 +46,13 @@ def _walk(folder: Path, above: tuple[Path, ...] = ()) -> Iterator[tuple[Path, li
         yield from _walk(folder / name, (*above, real))
 
 
-def find_pictures(root: Path, notes: list[str]) -> _Tree:
-    """The pictures under `root`. The other files are counted in `notes`."""
+def visible_files(root: Path) -> Iterator[Path]:
+    """Every file under `root` that could be part of a data set."""
+    return (folder / name for folder, names in _walk(root) for name in names)
+
+
+def find_pictures(root: Path, notes: list[str], broken_links: bool = False) -> _Tree:
+    """The pictures under `root`. The other files are counted in `notes`, and `broken_links` counts those too."""
     tree: _Tree = defaultdict(list)
     skipped: Counter[str] = Counter()
     for folder, names in _walk(root):
@@ -56,7 +61,7 @@ def find_pictures(root: Path, notes: list[str]) -> _Tree:
         for path in map(folder.joinpath, names):
             if path.suffix.lower() in SUFFIXES:
                 tree[place].append(path)
-            elif path.exists():
+            elif broken_links or path.exists():
                 skipped[
                     f"{path.suffix.lower() or 'without an extension'} in {place[0] if place else '.'}/"
                 ] += 1

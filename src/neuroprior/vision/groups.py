@@ -8,7 +8,7 @@ import numpy as np
 
 from neuroprior.evidence.estimates import Estimate
 from neuroprior.evidence.records import Record
-from neuroprior.vision.models import idle_settings
+from neuroprior.vision.architectures import idle_settings
 
 _NOT_COMPARED = ("dataset", "model", "epochs", "seed", "device", "precision", "noise_images")
 

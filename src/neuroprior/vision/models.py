@@ -2,36 +2,17 @@
 
 from collections import OrderedDict
 from collections.abc import Callable, Mapping
-from typing import Any, NamedTuple
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 
 from neuroprior.corf import PushPullCORF
 from neuroprior.fronts import FRONTS, Pixels
-from neuroprior.vision.backbones import BACKBONES, timm_backbone, timm_config
+from neuroprior.vision.architectures import MODELS, OWN, architecture_of
+from neuroprior.vision.backbones import BACKBONES, timm_config
 from neuroprior.vision.convolution import SparingConv
-
-
-class Architecture(NamedTuple):
-    """The front end feeds a shallow tower of `depth` convolutions, or the backbone if there is no such tower."""
-
-    front: str
-    depth: int
-    backbone: str | None
-
-
-MODELS = {
-    "resnet18": Architecture("pixels", 0, "resnet18"),
-    "two_tower": Architecture("corf", 4, "resnet18"),
-    "corf4": Architecture("corf", 4, None),
-    "corf6": Architecture("corf", 6, None),
-    "pixel_two_tower": Architecture("pixels", 4, "resnet18"),
-    "grey_two_tower": Architecture("grey", 4, "resnet18"),
-    "single": Architecture("pixels", 0, "resnet18"),
-}
-OWN = "own"
-"""What a run calls its model when that is the user's own network."""
+from neuroprior.vision.deep import timm_backbone
 
 
 class _SparingPool(nn.AdaptiveAvgPool2d):
@@ -165,20 +146,6 @@ def build_model(name: str, num_classes: int = 10, *, corf: PushPullCORF | None =
     return _assemble(
         corf if corf and front == "corf" else FRONTS[front].build(), depth, backbone, num_classes
     )
-
-
-def architecture_of(config: Mapping[str, Any]) -> Architecture:
-    """A run's model, with the front end and backbone that it chose."""
-    front, depth, backbone = MODELS[config["model"]]
-    return Architecture(config["front"] or front, depth, config["backbone"] or backbone)
-
-
-def idle_settings(config: Mapping[str, Any]) -> set[str]:
-    """The settings that have no effect on this run, as they belong to other front ends."""
-    if config["model"] not in MODELS or architecture_of(config).front not in FRONTS:
-        return set()
-    of_any_front = {name for front in FRONTS.values() for name in front.settings}
-    return of_any_front - set(FRONTS[architecture_of(config).front].settings)
 
 
 def model_from_config(

@@ -7,13 +7,13 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, Field, field_validator, model_validator
 
 from neuroprior.corf.geometry import push_cell
-from neuroprior.devices import Device
 from neuroprior.errors import printable
-from neuroprior.evidence.parameters import Folder, Parameters, Seed
+from neuroprior.evidence.parameters import Device, Folder, Parameters, Seed
 from neuroprior.fronts import FRONTS
+from neuroprior.lazy import later
+from neuroprior.vision.architectures import MODELS
 from neuroprior.vision.backbones import BACKBONES, timm_config
 from neuroprior.vision.datasets import DATASETS, OWN_FOLDER, DataSet
-from neuroprior.vision.models import MODELS
 from neuroprior.vision.schedule import SHORT_SCHEDULE, Schedule, schedule_for
 
 NOISE_IMAGES = 2000
@@ -148,6 +148,10 @@ class TrainSettings(Parameters):
     def paths(self) -> dict[str, str]:
         """The settings that say where the data is."""
         return {"dataset": self.dataset} if self.source is OWN_FOLDER else super().paths()
+
+    def describe_data(self) -> dict[str, Any]:
+        """What a record would say of the data. This reads all of it."""
+        return later("vision.data:load_data")(self, "cpu").description
 
     def config(self) -> dict[str, Any]:
         """The parameters as a record stores them: defaults resolved, and a folder known by its name alone."""

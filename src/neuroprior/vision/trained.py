@@ -18,12 +18,13 @@ from neuroprior.evidence.records import RECORD, Record, read_record, read_stored
 from neuroprior.files import locked
 from neuroprior.floats import full_precision
 from neuroprior.vision import predictions
+from neuroprior.vision.architectures import OWN
 from neuroprior.vision.data import TestSet, check_depth, load_data, load_test_set, tell
 from neuroprior.vision.datasets import DATASETS
 from neuroprior.vision.decoding import survey_files
 from neuroprior.vision.evaluation import EVALUATIONS, run_evaluations
 from neuroprior.vision.folders import find_pictures
-from neuroprior.vision.models import OWN, Classifier, model_from_config
+from neuroprior.vision.models import Classifier, model_from_config
 from neuroprior.vision.own_network import Build, OwnNetworkSettings
 from neuroprior.vision.settings import TrainSettings
 

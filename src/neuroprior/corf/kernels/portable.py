@@ -51,7 +51,7 @@ def _make_tables(
     plans: tuple[Plan, ...], height: int, width: int, dtype: torch.dtype, device: torch.device
 ) -> _Tables:
     floats = partial(torch.tensor, dtype=dtype, device=device)
-    integers = partial(torch.tensor, dtype=torch.int32, device=device)
+    integers = partial(torch.tensor, device=device)
 
     def distances(size: int) -> Tensor:
         pixels = torch.arange(size, device=device)

@@ -10,7 +10,7 @@ from scipy.io import loadmat
 from skimage.morphology import skeletonize
 from tqdm import tqdm
 
-from neuroprior.corf.contours import grey_tensor, trace
+from neuroprior.corf.contours import to_grey, trace
 from neuroprior.errors import UserError
 from neuroprior.evidence.estimates import Estimate
 from neuroprior.evidence.parameters import Folder, WithResults
@@ -36,6 +36,10 @@ class BenchmarkSettings(WithResults):
     tolerance: float = Field(default=0.0075, gt=0, le=0.02)
     tuning_images: int = Field(default=30, ge=1)
 
+    def describe_data(self) -> dict[str, Any] | None:
+        """The fingerprint of the pictures and drawings that these settings use."""
+        return _prepare(self).description
+
 
 class Picture(NamedTuple):
     """A grey photograph, and the contours that people drew on it."""
@@ -50,7 +54,7 @@ Fold = tuple[list[Picture], list[Picture]]
 
 
 def _grey(path: Path) -> np.ndarray:
-    return grey_tensor(open_picture(path)).numpy()
+    return to_grey(open_picture(path))
 
 
 def _rug(root: Path) -> list[Picture]:

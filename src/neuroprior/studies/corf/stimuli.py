@@ -6,7 +6,7 @@ from PIL import Image
 from skimage import data
 from torch import Tensor
 
-from neuroprior.corf.contours import grey_tensor
+from neuroprior.corf.contours import to_grey
 from neuroprior.images import Picture, open_picture
 
 PHOTOGRAPHS = ("camera", "astronaut", "chelsea", "coffee", "coins")
@@ -20,7 +20,7 @@ def photograph(name: str, longest_side: int = 256) -> Tensor:
     )
     for plane in picture.planes:
         plane.thumbnail((longest_side, longest_side))
-    return grey_tensor(picture).clamp(0, 1)
+    return torch.from_numpy(to_grey(picture)).clamp(0, 1)
 
 
 def _across(size: int, degrees: float) -> Tensor:

@@ -5,8 +5,8 @@ from typing import Any
 from pydantic import Field
 from tqdm import tqdm
 
-from neuroprior.devices import Device, resolve_device
-from neuroprior.evidence.parameters import Recorded
+from neuroprior.devices import resolve_device
+from neuroprior.evidence.parameters import Device, Recorded
 from neuroprior.evidence.records import Record
 from neuroprior.studies.performance import layer, others
 from neuroprior.studies.recording import Remember, recorded

@@ -12,10 +12,10 @@ from torch import Tensor
 from torchvision.models import resnet18
 
 from neuroprior.corf import PushPullCORF
-from neuroprior.devices import Device, resolve_device
+from neuroprior.devices import resolve_device
 from neuroprior.errors import UserError
 from neuroprior.evidence import runs
-from neuroprior.evidence.parameters import Parameters
+from neuroprior.evidence.parameters import Device, Parameters
 from neuroprior.evidence.records import Record
 from neuroprior.floats import full_precision
 from neuroprior.studies.performance.layer import crops, training_work

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 from tqdm import tqdm
@@ -17,6 +18,7 @@ from neuroprior.studies.population.settings import (
     FitsSettings,
     GainsSettings,
     LesionsSettings,
+    SpreadSettings,
     StudySettings,
 )
 from neuroprior.studies.recording import Remember
@@ -35,15 +37,19 @@ RANDOM_STARTS: dict[str, dict[str, Any]] = {
 }
 
 
-def _fits(settings: StudySettings, recipes: list[dict[str, Any]], seed: int = 0, **shared: Any) -> list[Fit]:
+def fits_of(
+    settings: StudySettings, recipes: list[dict[str, Any]], seed: int = 0, **shared: Any
+) -> list[Fit]:
+    """Fit these recipes on one stream of trials, with the study's seed plus `seed`."""
     checked = [Recipe(**(shared | recipe)) for recipe in recipes]
     return fit_together(
         checked, settings.population, settings.seed + seed, settings.device, settings.test_trials
     )
 
 
-def _rows(*arguments: Any, **shared: Any) -> list[dict[str, Any]]:
-    return [fit.row() for fit in _fits(*arguments, **shared)]
+def rows_of(*arguments: Any, **shared: Any) -> list[dict[str, Any]]:
+    """The same, as a record keeps them."""
+    return [fit.row() for fit in fits_of(*arguments, **shared)]
 
 
 def _each(*names: str) -> list[dict[str, Any]]:
@@ -53,7 +59,7 @@ def _each(*names: str) -> list[dict[str, Any]]:
 def _optima(settings: FitsSettings | GainsSettings) -> list[dict[str, Any]]:
     """LIN, then QUAD in its default modes, then QUAD in all."""
     recipes = [*_each("lin", "quad"), {"readout": "quad", "modes": None}]
-    return _rows(settings, recipes, batch=settings.optimum_trials)
+    return rows_of(settings, recipes, batch=settings.optimum_trials)
 
 
 def compare_training(settings: FitsSettings, remember: Remember) -> dict[str, Any]:
@@ -63,15 +69,33 @@ def compare_training(settings: FitsSettings, remember: Remember) -> dict[str, An
         recipes = [
             {"readout": n, "learning_rate": FAITHFUL_RATES[n] * f} for n in names for f in (0.01, 1, 100)
         ]
-        return remember(f"faithful {names}", _rows, settings, recipes, method="faithful", **shared)
+        return remember(f"faithful {names}", rows_of, settings, recipes, method="faithful", **shared)
 
     adam = {"method": "adam", "iterations": settings.qdn_iterations}
     return {
         "optima": remember("optima", _optima, settings),
-        "corrected": remember("corrected", _rows, settings, _each(*NETWORKS), **adam),
+        "corrected": remember("corrected", rows_of, settings, _each(*NETWORKS), **adam),
         "faithful": faithful(("qdn",), iterations=settings.qdn_iterations)
         + faithful(("lin", "quad"), iterations=settings.polynomial_iterations, pool=5_000_000),
     }
+
+
+def repeat_faithful(settings: SpreadSettings, remember: Remember) -> dict[str, Any]:
+    """Eq. S6 from new seeds, whose starting rates run from a hundredth of the middle one to a hundred times it."""
+    budgets = {("qdn",): settings.qdn_iterations, ("lin", "quad"): settings.polynomial_iterations}
+    rows = []
+    # Seed 0 is left to `compare_training`.
+    for seed, factor in enumerate(tqdm(np.geomspace(0.01, 100, settings.seeds), unit="seed"), start=1):
+        for names, iterations in budgets.items():
+            recipes = [{"readout": name, "learning_rate": FAITHFUL_RATES[name] * factor} for name in names]
+            shared = {
+                "method": "faithful",
+                "iterations": iterations,
+                "pool": min(5_000_000, 10_000 * iterations),
+            }
+            found = remember(f"{names} {seed}", rows_of, settings, recipes, seed, **shared)
+            rows += [row | {"seed": seed} for row in found]
+    return {"runs": rows}
 
 
 def sweep_gains(settings: GainsSettings, remember: Remember) -> dict[str, Any]:
@@ -81,7 +105,7 @@ def sweep_gains(settings: GainsSettings, remember: Remember) -> dict[str, Any]:
         return settings.model_copy(update={"gains": gains})
 
     def trained(training: GainsSettings, seed: int) -> list[dict[str, Any]]:
-        fits = _fits(
+        fits = fits_of(
             training, _each(*NETWORKS), seed, method="adam", iterations=settings.iterations, batch=5000
         )
         readouts = [fit.readout for fit in fits]
@@ -126,7 +150,7 @@ def start_at_random(settings: EmergenceSettings, remember: Remember) -> dict[str
 
     def one_seed(seed: int) -> list[dict[str, Any]]:
         recipes = list(RANDOM_STARTS.values())
-        fits = _fits(settings, recipes, seed, readout="qdn", start="random", iterations=settings.iterations)
+        fits = fits_of(settings, recipes, seed, readout="qdn", start="random", iterations=settings.iterations)
         rows = []
         for condition, fit in zip(RANDOM_STARTS, fits, strict=True):
             rows.append(row := fit.row() | {"condition": condition, "seed": seed})
@@ -140,7 +164,7 @@ def start_at_random(settings: EmergenceSettings, remember: Remember) -> dict[str
     seeds = tqdm(range(settings.seeds), unit="seed")
     return {
         "runs": [row for seed in seeds for row in remember(f"seed {seed}", one_seed, seed)],
-        "quad": remember("quad", _rows, settings, _each("quad"))[0],
+        "quad": remember("quad", rows_of, settings, _each("quad"))[0],
     }
 
 
@@ -163,7 +187,7 @@ def lesion(settings: LesionsSettings, remember: Remember) -> dict[str, Any]:
     population = settings.population
 
     def one_seed(seed: int) -> list[dict[str, Any]]:
-        rows = _rows(
+        rows = rows_of(
             settings, _each(*LESIONS), seed, start="taylor", iterations=settings.iterations, batch=5000
         )
         tables = {"count, labels": (100_000, False), "count, posteriors": (settings.test_trials, True)}

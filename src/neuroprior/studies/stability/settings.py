@@ -2,8 +2,7 @@
 
 from pydantic import Field
 
-from neuroprior.devices import Device
-from neuroprior.evidence.parameters import Parameters, Seed
+from neuroprior.evidence.parameters import Device, Parameters, Seed
 from neuroprior.stability.ensembles import Ensemble
 
 

@@ -5,7 +5,7 @@ from matplotlib.axes import Axes
 
 from neuroprior.evidence import style
 from neuroprior.studies.two_tower.results import Group
-from neuroprior.vision.models import MODELS
+from neuroprior.vision.architectures import MODELS
 
 _CONTROLS: dict[str, dict] = {"pixel_two_tower": {"ls": "--"}, "grey_two_tower": {"ls": ":"}}
 

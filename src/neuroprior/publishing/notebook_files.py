@@ -1,0 +1,95 @@
+"""Reading a notebook and checking parameters against it, without starting a kernel."""
+
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import jupytext
+from nbformat import NotebookNode
+
+from neuroprior import sources
+from neuroprior.errors import UserError, printable
+from neuroprior.evidence.parameters import INJECTED, Parameters, assigned_names, unknown_name
+
+
+def find_notebook(name: str) -> Path:
+    """The source of one of the book's notebooks, or the notebook file at the path `name`."""
+    own = {path.stem: path for path in sorted(sources.NOTEBOOKS.glob("*.py"))}
+    if name in own:
+        return own[name]
+    if Path(name).suffix in (".py", ".ipynb") and Path(name).is_file():
+        return Path(name)
+    raise UserError(f"no notebook {name!r}; give a path, or one of {', '.join(own)}")
+
+
+def read_notebook(source: Path) -> NotebookNode:
+    """The notebook in a `.py` or `.ipynb` file, or a `UserError` that names the file."""
+    try:
+        text = source.read_text(encoding="utf-8-sig")
+        return jupytext.reads(text, source.suffix[1:])
+    except Exception as error:  # JSON, nbformat and Jupytext each raise their own kinds
+        reason = str(error).partition("\n")[0][:80]
+        raise UserError(f"{source} is damaged, or not a notebook ({reason})") from None
+
+
+class Declared:
+    """What a notebook says of its parameters: the cells tagged `parameters` and `check`."""
+
+    def __init__(self, source: Path) -> None:
+        cells = read_notebook(source).cells
+        self.source = source
+        self.defaults, self.check = (
+            # Magics and shell commands need IPython, and set no parameter.
+            re.sub(
+                r"(?m)^([ \t]*)[%!](?![ =]).*",
+                r"\1pass",
+                "\n".join(cell.source for cell in cells if tag in cell.metadata.get("tags", ())),
+            )
+            for tag in ("parameters", "check")
+        )
+        try:
+            self.names = assigned_names(self.defaults)
+        except SyntaxError as error:
+            raise UserError(
+                f"the parameters cell of {source} is not plain Python: {(error.text or error.msg).strip()}"
+            ) from None
+        self._first: tuple[type[Parameters], dict[str, Any]] | None = None
+
+    def check_names(self, values: Mapping[str, Any]) -> None:
+        """Refuse parameters that the notebook does not have."""
+        problems = [
+            f"parameter {name} = {value!r}: {unknown_name(name, self.names)}"
+            for name, value in values.items()
+            if name not in self.names
+        ]
+        problems += [
+            f"parameter {name} = {value}: a name in it is not UTF-8; rename that folder"
+            for name, value in values.items()
+            if printable(value) != str(value)
+        ]
+        if problems:
+            raise UserError("\n".join(problems))
+
+    def settings(self, values: Mapping[str, Any]) -> Parameters:
+        """What the notebook would run with. Its cells run once, and later calls use the class that they chose."""
+        self.check_names(values)
+        if self._first:
+            kind, edited = self._first
+            return kind.check(edited | dict(values))
+        namespace: dict[str, Any] = {"In": [INJECTED + "".join(f"{name} = ...\n" for name in values)]}
+        exec(self.defaults, namespace)
+        defaults = {name: namespace[name] for name in self.names if name in namespace}
+        namespace.update(values)
+        exec(self.check, namespace)
+        settings = namespace.get("settings")
+        if not isinstance(settings, Parameters):
+            raise UserError(f"{self.source.name} has no cell tagged 'check' that defines settings")
+        fields = type(settings).model_fields
+        edited = {
+            name: value
+            for name, value in defaults.items()
+            if name in fields and fields[name].default != (tuple(value) if isinstance(value, list) else value)
+        }
+        self._first = type(settings), edited
+        return settings

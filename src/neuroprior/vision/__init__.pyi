@@ -1,0 +1,10 @@
+from .architectures import MODELS as MODELS
+from .comparison import Comparison as Comparison
+from .comparison import compare as compare
+from .decoding import load_image as load_image
+from .models import build_model as build_model
+from .settings import TrainSettings as TrainSettings
+from .trained import evaluate as evaluate
+from .trained import load_model as load_model
+from .trained import predict as predict
+from .training import train as train
