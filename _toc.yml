@@ -19,9 +19,11 @@ parts:
     chapters:
       - file: notebooks/population_task
       - file: notebooks/population_fits
+      - file: notebooks/population_spread
       - file: notebooks/population_gains
       - file: notebooks/population_emergence
       - file: notebooks/population_lesions
+      - file: notebooks/population_division
       - file: notebooks/population_behaviour
   - caption: Stability
     chapters:
@@ -29,6 +31,7 @@ parts:
       - file: notebooks/stability_perturbations
       - file: notebooks/stability_spectra
       - file: notebooks/stability_manifolds
+      - file: notebooks/stability_readings
       - file: notebooks/stability_design
       - file: notebooks/stability_probe
   - caption: In the end

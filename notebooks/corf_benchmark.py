@@ -41,7 +41,7 @@ else:
 #
 # **The same tuning.** Each chooses one of seven scales, which reach far enough to pass every detector's best, and one of ten thresholds. It chooses nothing else: $k$ and β stay at Azzopardi's values. On BSDS500 it chooses on training images. RuG has no split, so each half is scored with the settings that the other half chose.
 #
-# **One-to-one matching.** A detected pixel counts only if it can be paired with a drawn pixel of its own, nearby. A thick or doubled line therefore costs precision. We take a largest matching with each person's drawing, where the official BSDS500 code takes a cheapest one, so compare our numbers with each other and not with leaderboards.
+# **One-to-one matching.** A detected pixel counts only if it can be paired with a drawn pixel of its own, nearby. A thick or doubled line therefore costs precision. We take a largest matching with each person's drawing, where the official BSDS500 code takes a cheapest one. The two agree. On the data set's own gPb-owt-ucm contours, thinned, at the official best threshold of 0.132, ours gives F = 0.728 and the official code 0.726.
 
 # %% tags=["hide-input"]
 import numpy as np
@@ -72,11 +72,12 @@ for record in records:
             "Method": method,
             "σ": " / ".join(f"{fold['sigma']:g}" for fold in folds),
             "Threshold": " / ".join(f"{fold['high']:g}" for fold in folds),
-            "F": f"{benchmark.pooled_f(record, method):.3f}",
+            "F": f"{benchmark.pooled(record, method):.3f}",
+            "Average precision": f"{benchmark.pooled(record, method, score='Average precision'):.3f}",
         }
         if method != METHODS[0]:
             lead = per_image[METHODS[0]] - per_image[method]
-            row["Push-pull's lead"] = f"{benchmark.pooled_f(record, METHODS[0], minus=method):+.3f}"
+            row["Push-pull's lead in F"] = f"{benchmark.pooled(record, METHODS[0], minus=method):+.3f}"
             row["Images won"] = np.sum(lead > 0)
             row["p"] = f"{stats.wilcoxon(lead).pvalue if lead.any() else 1:.1g}"
         rows.append(row)
@@ -94,7 +95,7 @@ for record in records:
     )
 
 # %% [markdown]
-# A lead in F depends on where the tuned threshold fell, as well as on the curve. In the book's records the curves of plain CORF and Gabor nearly coincide, so read little into a difference between those two.
+# *Precision* is the share of detected pixels that a person also drew, *recall* the share of drawn pixels that were detected, and F their harmonic mean. A lead in F depends on where the tuned threshold fell. *Average precision*, the area under the whole curve, does not, though ours rests on only ten thresholds at the tuned scale. So a verdict below needs three scores to agree: F, F at the threshold that is best for the scored images, and average precision.
 #
 # ## What we found
 #

@@ -13,19 +13,20 @@ image = "camera"  # camera, astronaut, chelsea, coffee, coins, or the path of a 
 sigma = 2.2  # the LGN cells' scale, in pixels
 beta = 8.0  # how much wider the pull cell is, in pixels
 k = 1.8  # the strength of its inhibition
+high = 0.2  # a contour must reach this share of the strongest ridge
 seed = 0  # for the noise
 
 # %% tags=["check", "hide-input"]
-from neuroprior.studies.corf.settings import CellSettings
+from neuroprior.studies.corf.settings import TracingSettings
 
-settings = CellSettings.from_notebook(globals())
+settings = TracingSettings.from_notebook(globals())
 
 # %%
 from neuroprior.corf import contours
 from neuroprior.studies.corf import stimuli
 
 photo = stimuli.photograph(settings.image, longest_side=512)
-high = contours.ContourSettings().high
+high = settings.high
 response, direction = contours.corf_response(photo.numpy(), settings.sigma, settings.k, settings.beta)
 ridges = contours.thin(response, direction)
 lines = contours.trace(ridges, high)
@@ -94,4 +95,4 @@ page.figure(
 # ## What to try
 #
 # - Name a picture with fur or foliage as `image`, and compare `k` = 0 with `k` = 1.8.
-# - Run {ref}`the command <contours-command>` on a large photograph with `--sigma 2.2` and `--sigma 5`.
+# - Run {ref}`the command <contours-command>` on a large photograph with `--sigma 5`, and then with `--size 800`.

@@ -151,18 +151,22 @@ page.figure(
 # %% [markdown]
 # ## Signal and noise
 #
-# We add noise to a disc, and divide the mean response on its rim by the mean response far from it. On a photograph there is no known rim, so there we ask how well the noisy response correlates with the clean one.
+# We add noise to a disc, and divide the mean response on its rim by the mean response far from it. Any threshold raises that ratio, by silencing the background. So we add a null with no inhibition: plain CORF less a constant, chosen to silence as much of the background as push-pull does. On a photograph there is no known rim, so there we ask how well the noisy response correlates with the clean one.
 
 # %% tags=["hide-input"]
 levels, repeats, photo = (0.05, 0.1, 0.2, 0.3), range(8), stimuli.photograph(settings.image)
 model = settings.sigma, settings.k, settings.beta
 fig, axes = style.panels(1, 2)
-decibels = {}
+rng = np.random.default_rng(settings.seed)
+discs = [[neuron.disc_responses(*model, sd, rng) for _ in repeats] for sd in levels]
+
+
+def decibels(name, noise=np.mean):
+    return np.array([[neuron.signal_to_noise(*disc[name], noise) for disc in row] for row in discs])
+
+
 for name in cells:
     rng = np.random.default_rng(settings.seed)  # the same noise for every cell
-    decibels[name] = np.array(
-        [[neuron.signal_to_noise(name, *model, sd, rng) for _ in repeats] for sd in levels]
-    )
     clean = detectors.response(name, photo.numpy(), *model)[0].ravel()
     likeness = [
         [
@@ -173,8 +177,16 @@ for name in cells:
         ]
         for sd in levels
     ]
-    for ax, values in zip(axes, (decibels[name], likeness), strict=True):
+    for ax, values in zip(axes, (decibels(name), likeness), strict=True):
         style.band(ax, levels, [Estimate.mean_of(row) for row in values], label=name)
+style.band(
+    axes[0],
+    levels,
+    [Estimate.mean_of(row) for row in decibels(neuron.THRESHOLDED)],
+    color=style.GREY,
+    ls="--",
+    label=neuron.THRESHOLDED,
+)
 axes[0].set(xlabel="noise (standard deviation)", ylabel="signal-to-noise ratio (dB)", title="disc")
 axes[1].set(xlabel="noise (standard deviation)", ylabel="correlation with clean", title="photograph")
 style.shared_legend(fig)
@@ -195,7 +207,13 @@ beyond = np.abs(neuron.ANGLES) > 45
 coarse, steps = (neuron.ANGLES % step == 0 for step in (15, 30))
 rises = np.diff(curve[coarse]) * np.sign(neuron.ANGLES[coarse][1:] - 1)
 changes = [Estimate.exact(100 * (values[2] / values[0] - 1)) for values in effects.values()]
-gain = Estimate.mean_of((decibels["push-pull CORF"] - decibels["CORF"]).mean(0))
+
+
+def lead_over(rival, noise=np.mean):
+    return Estimate.mean_of((decibels("push-pull CORF", noise) - decibels(rival, noise)).mean(0))
+
+
+page.say(snr_plain=f"{lead_over('CORF'):+.1f}")
 page.findings(
     [
         claims.DECLINES.judge(
@@ -207,7 +225,7 @@ page.findings(
             Estimate.exact(curve[beyond].max()),
             ".1f",
             note=f"It is zero beyond {np.abs(neuron.ANGLES[curve > 0]).max():g}°.",
-            other_readings={"At the model's own steps of 30°": Estimate.exact(curve[beyond & steps].max())},
+            other_choices={"At the model's own steps of 30°": Estimate.exact(curve[beyond & steps].max())},
         ),
         *(
             claim.judge(change, "+.0f", note=f"From β = 0 to β = {widths[2]}.")
@@ -221,8 +239,14 @@ page.findings(
             ".2f",
             note="This tests the equations that the paper prints, not the fuller model that it cites.",
         ),
-        claims.SIGNAL_TO_NOISE.judge(gain, "+.1f", note="On the disc, averaged over the four noise levels."),
-    ]
+        claims.SIGNAL_TO_NOISE.judge(
+            lead_over(neuron.THRESHOLDED),
+            "+.1f",
+            other_choices={"With the background's deviation as noise": lead_over(neuron.THRESHOLDED, np.std)},
+            note=f"On the disc, averaged over the four noise levels. Over plain CORF it gains {lead_over('CORF'):+.1f}, or {lead_over('CORF', np.std):+.1f} by the deviation.",
+        ),
+    ],
+    settings.changed(),
 )
 
 # %% [markdown]

@@ -9,14 +9,11 @@
 # %% tags=["parameters"]
 image = "camera"  # camera, astronaut, chelsea, coffee, coins, or the path of a picture
 sigma = 2.2  # the LGN cells' scale, in pixels
-beta = 8.0  # used from the next chapter on
-k = 1.8  # used from the next chapter on
-seed = 0
 
 # %% tags=["check", "hide-input"]
-from neuroprior.studies.corf.settings import CellSettings
+from neuroprior.studies.corf.settings import ScaleSettings
 
-settings = CellSettings.from_notebook(globals())
+settings = ScaleSettings.from_notebook(globals())
 
 # %%
 import torch
@@ -137,7 +134,7 @@ walk.set_yticks(range(len(circles)), [f"{rho:.1f}" for rho in sorted(circles)])
 style.shared_legend(fig)
 page.figure(
     fig,
-    f"The paper's Figure 2, for σ = {settings.sigma:g}: {len(cell)} sub-units on {len(circles)} circles.",
+    f"The cell for σ = {settings.sigma:g}: {len(cell)} sub-units on {len(circles)} circles. The paper's Figure 2 shows the same construction for a smaller cell, of eight.",
     alt="Concentric circles over a vertical edge, with white dots in a column left of the edge and black dots in a column to its right.",
 )
 

@@ -50,7 +50,7 @@ from neuroprior.population import starts
 from neuroprior.population.loss import STARTING, stream
 from neuroprior.population.task import Population, Task
 from neuroprior.studies.population import claims
-from neuroprior.studies.population.results import describe, losses, where
+from neuroprior.studies.population.results import describe, losses, over_seeds, where
 
 colours = dict(zip(experiments.RANDOM_STARTS, style.COLOURS, strict=True))
 for record in records:
@@ -160,27 +160,33 @@ for record in records:
 # ## What we found
 
 # %% tags=["hide-input"]
-median = {name: np.median(losses(where(records[0]["runs"], condition=name))) for name in colours}
-best_free = min(value for name, value in median.items() if name.startswith("free"))
-page.say(
-    **{
-        name: f"{value / median['analytic start']:.3g}"
-        for name, value in {
-            "positive_ratio": median["kept positive"],
-            "free_ratio": best_free,
-            "mlp_ratio": median["generic MLP"],
-        }.items()
-    }
+ended = {name: losses(where(records[0]["runs"], condition=name)) for name in colours}
+ratios = {name: over_seeds(values / ended["analytic start"]) for name, values in ended.items()}
+best_free = min(
+    (ratio for name, ratio in ratios.items() if name.startswith("free")), key=lambda ratio: ratio.value
 )
-page.say(mlp_loss=f"{median['generic MLP']:.2g}", positive_loss=f"{median['kept positive']:.2g}")
-page.findings(claims.of_emergence(records[0]), settings.changed())
+page.say(
+    positive_ratio=f"{ratios['kept positive']:.3g}",
+    free_ratio=f"{best_free:.3g}",
+    mlp_ratio=f"{ratios['generic MLP']:.2g}",
+    positive_loss=f"{over_seeds(ended['kept positive']):.3g}",
+)
+untrained = [
+    experiments.denominator_by_count(
+        starts.started("qdn", settings.population, "random", stream(settings.seed + seed, STARTING)),
+        settings.population,
+    )
+    for seed in range(settings.seeds)
+]
+at_start = over_seeds(np.log10([claims.growth(row) for row in untrained]))
+page.findings(claims.of_emergence(records[0], at_start), settings.changed())
 
 # %% [markdown]
-# **The report's open question.** Within the same number of iterations, a random start ends with {glue:text}`positive_ratio` times the analytic start's loss if its denominator is kept positive, and {glue:text}`free_ratio` times in the best free condition. What decides the gap is how the denominator is parametrised.
+# **The gap.** Within the same number of iterations, a random start ends with {glue:text}`positive_ratio` times the analytic start's loss if its denominator is kept positive, and {glue:text}`free_ratio` times in the best free condition. What decides the gap is how the denominator is parametrised.
 #
 # **That takes prior knowledge.** The network was given the form of a ratio of quadratics, the rule that the pool below the line only ever inhibits, and the ideal posterior as its teacher. Given those it finds the weights. It does not discover division.
 #
-# **Is division needed?** The generic network ends with {glue:text}`mlp_ratio` times the analytic QDN's loss. A value under 1 is possible because QDN lacks the logarithm in {eq}`population-d`, and a generic network can approximate both terms. The paper's comparison shows that polynomials are a poor form for this task. It does not show that a circuit must divide.
+# **Is division needed?** The generic network ends with {glue:text}`mlp_ratio` times the analytic QDN's loss. A value under 1 is possible because QDN lacks the logarithm in {eq}`population-d`, and a generic network can approximate both terms. The paper's comparison shows that polynomials are a poor form for this task. Whether a network must divide depends on what is asked of it, which is the subject of {ref}`a later chapter <population-division>`.
 #
 # ## What to try
 #

@@ -108,7 +108,7 @@ for record in records:
     )
 
 # %% [markdown]
-# The starting rate matters little, because the rates adapt. But our form of that rule does not stay stable. In the book's record all three LIN runs reach the optimum early, and two leave it again. One diverges. The other ends near the published loss by accident: its wide interval shows that a few rare trials carry the excess. We suspect the weights of neurons that hardly fire, whose rates can grow unchecked. We have not tested whether reusing trials adds to this.
+# The curves are measured on 20,000 trials and the table on a million, and under the faithful rule the two can part. A run can seem to rest at the optimum while a few rare trials, which the small sample lacks, carry a large loss; a wide interval in the table is the sign. We suspect the weights of neurons that hardly fire, whose rates can grow unchecked. So one run says little, and {ref}`the next chapter <population-spread>` repeats the rule before it judges the published losses.
 #
 # ## The QUAD optimum
 #

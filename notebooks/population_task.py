@@ -90,8 +90,8 @@ closed, integrated = (
 )
 fig, (likelihood, check) = style.panels(1, 2)
 for (gain, counts), colour in zip(examples.items(), style.COLOURS[2:], strict=False):
-    a, b = (value.item() for value in population.sums(torch.tensor(counts).double()))
-    log = b * s - a * s**2 / 2
+    rates = gain * population.tuning(s)
+    log = np.log(rates.clip(1e-300)) @ counts - rates.sum(1)
     likelihood.plot(s, np.exp(log - log.max()), color=colour, label=f"g = {gain:g}")
 likelihood.set(xlabel="orientation (degrees)", ylabel="likelihood, relative to its peak", xlim=(-20, 30))
 likelihood.legend()
@@ -99,7 +99,7 @@ check.plot(integrated, closed, ".", ms=2)
 check.set(xlabel="p(narrow), by numerical integration", ylabel="p(narrow), from d")
 page.figure(
     fig,
-    f"Left: the likelihoods of the two trials above. Right: on 2,000 trials, the posterior from d is at most {(closed - integrated).abs().max():.1g} from one that assumes nothing. "
+    f"Left: the likelihoods of the two trials above, given their gains. Right: on 2,000 trials, the posterior from d is at most {(closed - integrated).abs().max():.1g} from one that assumes nothing. "
     + (
         "The library uses d."
         if population.tiles
@@ -117,31 +117,34 @@ page.figure(
 from matplotlib import colormaps
 
 fig, (posterior, boundary) = style.panels(1, 2)
-x = torch.linspace(-2.5 * wide, 2.5 * wide, 301)
-per_gain = population.tuning(np.zeros(1)).sum() / population.tuning_width**2
+x = np.linspace(-2.5 * wide, 2.5 * wide, 601)
 
 
-def k_at(a):
-    logarithm, at_one_degree = population.terms(a, a)
-    return (-logarithm / at_one_degree).sqrt()
+def log_odds_at(gain):
+    """The ideal observer's, when every neuron fires its mean count for the orientation x."""
+    return population.log_odds(gain * population.tuning(x))
+
+
+def k_at(gain):
+    says_wide = (x > 0) & (log_odds_at(gain).numpy() < 0)
+    return x[says_wide][0] if says_wide.any() else np.nan
 
 
 gains_in_order = sorted(population.gains)
 for gain, colour in zip(
     gains_in_order, colormaps["viridis"](np.linspace(0, 0.9, len(gains_in_order))), strict=True
 ):
-    a = torch.tensor(gain * per_gain)
-    posterior.plot(x, sum(population.terms(a, a * x)).sigmoid(), color=colour, label=f"g = {gain:g}")
-    boundary.plot(gain, k_at(a), "o", color=colour, ms=6)
+    posterior.plot(x, log_odds_at(gain).sigmoid(), color=colour, label=f"g = {gain:g}")
+    boundary.plot(gain, k_at(gain), "o", color=colour, ms=6)
 posterior.axhline(0.5, color=style.GREY, lw=0.6)
-posterior.set(xlabel="measurement B / A (degrees)", ylabel="p(narrow)")
-sweep = np.geomspace(min(population.gains) / 4, max(population.gains) * 2)
-boundary.semilogx(sweep, k_at(torch.tensor(sweep * per_gain)), color=style.GREY, zorder=0)
+posterior.set(xlabel="orientation (degrees)", ylabel="p(narrow)")
+sweep = np.geomspace(min(population.gains), max(population.gains), 20)
+boundary.semilogx(sweep, [k_at(gain) for gain in sweep], color=style.GREY, zorder=0)
 boundary.set(xlabel="gain", ylabel="boundary k (degrees)")
 style.shared_legend(fig, 6)
 page.figure(
     fig,
-    "The posterior and the decision boundary, at each gain's mean spike count.",
+    "The ideal observer's posterior and decision boundary, when each neuron fires its mean count.",
     alt="Bell-shaped posteriors that widen as gain falls, and a boundary that falls with gain to a floor.",
 )
 entropy = torch.nn.functional.binary_cross_entropy_with_logits(trials.log_odds, trials.log_odds.sigmoid())

@@ -9,7 +9,6 @@
 # %% tags=["parameters"]
 standardise = "unit"  # unit, centre or none
 gain = 2.0  # the weights' variance times the width
-noise = "coordinate"  # the manifold's noise of 0.1 is per coordinate, or in norm
 weights = "gaussian"  # or orthogonal
 depths = (3, 5, 8, 10)
 width = 128
@@ -143,10 +142,11 @@ page.figure(
 agree = sum(met == (name != "ReLU") for name in ACTIVATIONS for met in measured[settings.label, name].met)
 page.findings(
     [
-        claims.CONDITIONS.judge(Estimate.exact(agree)),
-        claims.LIPSCHITZ.judge(
-            Estimate.exact(conditions(Activation("tanh")).slope),
-            note="Raw tanh has constant 1, but not unit variance.",
+        claims.CONDITIONS.check(Estimate.exact(agree), ".0f", "The activations were chosen to meet them."),
+        claims.SUB_GAUSSIAN.check(
+            Estimate.exact(sum(np.isfinite(measured[settings.label, name].slope) for name in ACTIVATIONS)),
+            ".0f",
+            "Any bounded variable is sub-Gaussian, so ReLU's slopes are too.",
         ),
     ],
     settings.changed(),
@@ -160,10 +160,11 @@ page.findings(
 # |---|---|
 # | Our copy is an excerpt with damaged formulas | We give the reading of each formula where we use it |
 # | Input size and biases are not given | As many inputs as the width, and no biases. Every layer applies φ, the last too |
-# | The depth behind each reported figure is not given | We judge at the greatest depth, and also show the mean over depths where the paper may have used it |
+# | The depth behind each reported figure is not given | We quote the greatest depth. Each depth, and their mean, is {ref}`a reading <stability-readings>` |
 # | The manifold's γ, and whether its noise is per coordinate | γ = 1, and noise per coordinate, added once before distances are measured |
+# | The paper calls its manifold a spiral, but its formula has two coordinates | We follow the formula, which gives a curved sheet |
 # | The Laplace kernel's bandwidth, and the inputs | The median distance, on Gaussian inputs. Alignment is centred |
-# | Standardised, or slopes of at most 1? | Standardised, as its methods say. *Raw* is the nearest other reading. It was found by searching afterwards, so it shows a possible mechanism and not what the author did |
+# | Standardised, or slopes of at most 1? | Standardised, as its methods say. *Raw* changes only that. We tried it after the literal reading had failed, so it shows a possible mechanism and not what the author did |
 # | When a published figure counts as matched | Within twice its ±, or a quarter of its value if it has none |
 # | What "much less than 1" means | Below 0.9. We set that bound after seeing raw tanh's figure, which is below 1 by a hair |
 #

@@ -7,7 +7,6 @@
 # %% tags=["parameters"]
 standardise = "unit"  # unit, centre or none
 gain = 2.0  # the weights' variance times the width
-noise = "coordinate"  # the manifold's noise of 0.1 is per coordinate, or in norm
 weights = "gaussian"  # or orthogonal
 depths = (3, 5, 8, 10)
 width = 128
@@ -29,10 +28,10 @@ from functools import partial
 
 import numpy as np
 
-from neuroprior.stability import ACTIVATIONS, RAW, sensitivity, theory
+from neuroprior.stability import ACTIVATIONS, sensitivity, theory
 
-depth = settings.depths[-1]
-raw = settings.ensemble.under(RAW, depths=(depth,))
+depth = settings.ensemble.depths[-1]
+raw = settings.ensemble.under(standardise="none", depths=(depth,))
 gains, tried = np.geomspace(0.25, 16, 25), (0.25, 1, 2, 4, 16)
 predicted = {
     name: np.array([theory.growth(name, raw.under(gain=g), 30) for g in gains]) for name in ACTIVATIONS
@@ -102,14 +101,16 @@ rows = []
 for title, (name, g, kind, scale) in designs.items():
     ensemble = raw.under(gain=g, weights=kind)
     (values,) = ensemble.measure(name, partial(sensitivity.spectra, inputs=4, scale=scale))
-    ax.semilogy(np.arange(settings.width) + 1, np.median(sensitivity.resolved(values), (0, 1)), label=title)
+    ax.semilogy(
+        np.arange(settings.ensemble.width) + 1, np.median(sensitivity.resolved(values), (0, 1)), label=title
+    )
     rows.append(
         {
             "Network": title,
             "Gain": g,
             "Spectral norm": f"{over_networks(values[..., 0]):.2f}",
             "Predicted": f"{theory.spectral_edge(name, ensemble, depth, scale)[-1]:.2f}",
-            "Effective rank (%)": f"{over_networks(100 * sensitivity.effective_rank(values).numpy() / settings.width):.1f}",
+            "Effective rank (%)": f"{over_networks(100 * sensitivity.effective_rank(values).numpy() / settings.ensemble.width):.1f}",
         }
     )
 ax.set(xlabel="rank", ylabel="singular value", ylim=(1e-4, None))
@@ -119,7 +120,7 @@ page.figure(
     f"Median spectra at depth {depth}. Small inputs have standard deviation 0.1.",
     alt="Five spectra. Only orthogonal tanh with small inputs is flat at 1.",
 )
-page.table(rows, f"Means and 95% intervals over {settings.networks} networks.")
+page.table(rows, f"Means and 95% intervals over {settings.ensemble.networks} networks.")
 
 # %% [markdown]
 # ## After training
@@ -129,10 +130,12 @@ page.table(rows, f"Means and 95% intervals over {settings.networks} networks.")
 # A classifier's Jacobian norm can be made anything by scaling its logits, without changing one decision. So we also measure how far a test image is from the nearest decision boundary, and accuracy under noise.
 
 # %%
-readings = {settings.label: settings.ensemble, "Raw": RAW}
+readings = {settings.label: settings.ensemble, "Raw": settings.ensemble.under(standardise="none")}
 outcomes = {
     (label, name): [
-        trained.train_on_digits(name, reading, settings.depths[0], settings.width, settings.seed + i)
+        trained.train_on_digits(
+            name, reading, settings.ensemble.depths[0], settings.ensemble.width, settings.seed + i
+        )
         for i in range(5)
     ]
     for label, reading in readings.items()

@@ -7,6 +7,8 @@
 # $$
 # x=U\,(s_1,\;s_2,\;s_1s_2,\;0,\dots,0)^\top+\xi .
 # $$
+#
+# The paper calls this a spiral, and does not say whether 0.1 is the size of the noise in each coordinate or of its whole length, which is eleven times less. We take the first.
 
 # %% tags=["parameters"]
 standardise = "unit"  # unit, centre or none
@@ -19,17 +21,18 @@ networks = 12  # in each ensemble
 seed = 0
 
 # %% tags=["check", "hide-input"]
-from neuroprior.studies.stability.settings import StabilitySettings
+from neuroprior.studies.stability.settings import ManifoldSettings
 
-settings = StabilitySettings.from_notebook(globals())
+settings = ManifoldSettings.from_notebook(globals())
 
 # %%
 from functools import partial
 
-from neuroprior.stability import ACTIVATIONS, RAW
+from neuroprior.stability import ACTIVATIONS
 from neuroprior.studies.stability import manifolds
 
-ensembles = {settings.label: settings.ensemble, "Raw": settings.ensemble.under(RAW)}
+raw = settings.ensemble.under(standardise="none")
+ensembles = {settings.label: settings.ensemble, "Raw": raw}
 
 
 def survey(ensemble, name):
@@ -50,7 +53,7 @@ from neuroprior.stability.ensembles import draw_weights, gaussian_inputs
 from neuroprior.studies.stability import claims
 from neuroprior.studies.stability.summaries import all_depths, deepest, over_networks
 
-depth, width, label = settings.depths[-1], settings.width, settings.label
+depth, width, label = settings.ensemble.depths[-1], settings.ensemble.width, settings.label
 fig, axes = style.panels(2, 4, height=4.1)
 for row, (reading, ensemble) in zip(axes, ensembles.items(), strict=True):
     rng = np.random.default_rng(settings.seed)
@@ -69,7 +72,7 @@ for row, (reading, ensemble) in zip(axes, ensembles.items(), strict=True):
     row[0].set_ylabel(reading)
 page.figure(
     fig,
-    f"The first two principal components of the sheet, before and after {depth} layers, coloured by s₁. The raw reading also has far less noise: 0.1 in norm, not in each coordinate.",
+    f"The first two principal components of the sheet, before and after {depth} layers, coloured by s₁.",
     alt="Point clouds with a colour gradient, blurred or folded by the networks to different degrees.",
 )
 
@@ -101,18 +104,19 @@ correlation = {
 distortion = {
     stated: deepest(field(label, "distortion")),
     "Scale-free": deepest(field(label, "scale_free_distortion")),
-    "Raw, scale-free, mean over depths": all_depths(field("Raw", "scale_free_distortion")),
+    "Raw, mean over depths": all_depths(field("Raw", "distortion")),
+    "The same, scale-free": all_depths(field("Raw", "scale_free_distortion")),
 }
 participation = {
     stated: deepest(below_relu(label)),
     f"Raw, depth {depth}": deepest(below_relu("Raw")),
-    f"Raw, depth {settings.depths[0]}": deepest(
+    f"Raw, depth {settings.ensemble.depths[0]}": deepest(
         {name: values[:1] for name, values in below_relu("Raw").items()}
     ),
 }
 page.table(
     claims.CORRELATION.table(correlation),
-    f"Distance correlation, with 95% intervals over {settings.networks} networks.",
+    f"Distance correlation, with 95% intervals over {settings.ensemble.networks} networks.",
 )
 page.table(claims.DISTORTION.table(distortion), "Distortion.")
 page.table(
@@ -189,24 +193,10 @@ page.table(
 # Gaussian inputs in many dimensions are all about equally far apart, so the Laplace kernel is itself close to the identity, and a high alignment says little. The sheet is the harder test.
 #
 # ## What we found
-
-# %% tags=["hide-input"]
-gaussian = aligned[f"{label}, Gaussian inputs"]
-lead = {label: deepest({name: gaussian[name] - gaussian["ReLU"] for name in ACTIVATIONS[1:]})}
-del distortion["Scale-free"]  # here even unrelated outputs score well, so a match would mean nothing
-page.findings(
-    [
-        *claims.CORRELATION.findings(correlation, claims.SEARCHED),
-        *claims.DISTORTION.findings(distortion, claims.SEARCHED),
-        *claims.PARTICIPATION.findings(participation, claims.SEARCHED),
-        *claims.ALIGNMENT.findings(
-            lead, f"The identity matrix scores {gaussian['the identity matrix'].mean():.3f}."
-        ),
-    ],
-    settings.changed(),
-)
+#
+# Each of these measures is informative only beside its null, and each depends on choices that the paper leaves open. {ref}`The verdicts <stability-readings>` weigh these figures under every reading.
 
 # %% [markdown]
 # ## What to try
 #
-# - Set `noise` to `norm` and leave the activations standardised. How much of the raw reading's result was the noise?
+# - Set `noise` to `norm`. How near do the raw correlations then come to the published ones?

@@ -13,7 +13,6 @@
 # %% tags=["parameters"]
 standardise = "unit"  # unit, centre or none
 gain = 2.0  # the weights' variance times the width
-noise = "coordinate"  # the manifold's noise of 0.1 is per coordinate, or in norm
 weights = "gaussian"  # or orthogonal
 depths = (3, 5, 8, 10)
 width = 128
@@ -104,13 +103,7 @@ page.table(
 # %% [markdown]
 # ## What we found
 #
-# The paper states its window plainly, so we do not count the wider one as a reading of it. It shows only how such numbers can arise.
-
-# %% tags=["hide-input"]
-page.findings(
-    [*claims.ALPHA.findings({stated: deepest(alpha)}), *claims.ALPHA_FALL.findings({settings.label: fall})],
-    settings.changed(),
-)
+# The paper states its window plainly, so we do not count the wider one as a reading of it. It shows only how such numbers can arise. {ref}`The verdicts <stability-readings>` weigh these figures under every reading.
 
 # %% [markdown]
 # ## What to try

@@ -7,7 +7,6 @@
 # %% tags=["parameters"]
 standardise = "unit"  # unit, centre or none
 gain = 2.0  # the weights' variance times the width
-noise = "coordinate"  # the manifold's noise of 0.1 is per coordinate, or in norm
 weights = "gaussian"  # or orthogonal
 depths = (3, 5, 8, 10)
 width = 128
@@ -20,9 +19,9 @@ from neuroprior.studies.stability.settings import StabilitySettings
 settings = StabilitySettings.from_notebook(globals())
 
 # %%
-from neuroprior.stability import ACTIVATIONS, RAW, sensitivity, theory
+from neuroprior.stability import ACTIVATIONS, sensitivity, theory
 
-ensembles = {settings.label: settings.ensemble, "Raw": settings.ensemble.under(RAW)}
+ensembles = {settings.label: settings.ensemble, "Raw": settings.ensemble.under(standardise="none")}
 spectra = {
     label: {name: e.measure(name, sensitivity.spectra) for name in ACTIVATIONS}
     for label, e in ensembles.items()
@@ -43,12 +42,11 @@ spectra = {
 import numpy as np
 
 from neuroprior.evidence import page, style
-from neuroprior.evidence.estimates import Estimate
 from neuroprior.stability.ensembles import gaussian_inputs
 from neuroprior.studies.stability import claims, summaries
 from neuroprior.studies.stability.summaries import all_depths, by_depth, deepest, over_networks
 
-depths, width, label = settings.depths, settings.width, settings.label
+depths, width, label = settings.ensemble.depths, settings.ensemble.width, settings.label
 layers, colours = np.arange(1, depths[-1] + 1), dict(zip(ACTIVATIONS, style.COLOURS, strict=False))
 
 
@@ -86,7 +84,7 @@ axes[1, 0].set_ylabel("largest singular value")
 style.shared_legend(fig)
 page.figure(
     fig,
-    f"Lines are theory, with nothing fitted. Dots are simulation, with 95% intervals over {settings.networks} networks of 16 inputs each.",
+    f"Lines are theory, with nothing fitted. Dots are simulation, with 95% intervals over {settings.ensemble.networks} networks of 16 inputs each.",
     alt="Simulated singular values against depth, lying on or just under the theory's lines.",
 )
 page.table(
@@ -117,16 +115,21 @@ compared = [
         "Effective rank, as a percentage of the width.",
     ),
     (
+        claims.RANK._replace(claims={}),
+        readings(lambda s: 100 * sensitivity.effective_rank(s) / width, summary=summaries.percentile_95),
+        "Its 95th percentile, which the paper computes and does not report.",
+    ),
+    (
         claims.DECAY,
         readings(lambda s: np.apply_along_axis(summaries.exponential_fit, -1, s)),
-        "How well an exponential fits the largest quarter of the spectrum: R².",
+        "How well an exponential fits the spectrum, down to a millionth of its largest value: R².",
     ),
 ]
 for measure, values, caption in compared:
     page.table(measure.table(values), caption)
 
 # %% [markdown]
-# Two of the published figures cannot hold under any reading. By Cantelli's inequality, at most 5% of any sample lies more than $\sqrt{19}$ deviations above its mean, which rules out ReLU's 95th percentile, unless its ± means something else. And about half of ReLU's units are off in each layer. The Jacobian's rank is at most the fewest active units in any layer, so its effective rank cannot be 70%.
+# ReLU's published effective rank cannot hold under any reading. About half of ReLU's units are off in each layer. The Jacobian's rank is at most the fewest active units in any layer, so its effective rank cannot be 70%.
 #
 # ## The whole spectrum
 
@@ -156,7 +159,7 @@ def shown(logs):
         if np.isinf(logs).any()
         else "beyond float64"
         if np.isnan(logs).any()
-        else f"{over_networks(logs):.1f}"
+        else f"{over_networks(logs):.1f}; {np.percentile(logs, 95):.1f}"
     )
 
 
@@ -169,7 +172,7 @@ page.table(
         }
         for name in ACTIVATIONS
     ],
-    f"log₁₀ of the condition number, {label.lower()}. An SVD cannot see past 16, so these come from inverting the Jacobian layer by layer.",
+    f"log₁₀ of the condition number, {label.lower()}: the mean, then the 95th percentile. An SVD cannot see past 16, so these come from inverting the Jacobian layer by layer.",
 )
 
 # %% [markdown]
@@ -225,33 +228,8 @@ page.table(
 
 # %% [markdown]
 # ## What we found
-
-# %% tags=["hide-input"]
-largest = {name: values[-1, ..., 0].mean(1) for name, values in spectra[label].items()}
-ratio = max(
-    (Estimate.mean_of(largest[name] / largest["ReLU"]) for name in ACTIVATIONS[1:]), key=lambda e: e.value
-)
-least = min(np.nanmin(v[:, :, 1] / v[:, :, 2] ** 2) for v in damping[label].values())
-relu = damping[label]["ReLU"][0, :, 0]
-page.findings(
-    [
-        claims.ORDER.judge(ratio, ".2f"),
-        *(finding for measure, values, _ in compared for finding in measure.findings(values)),
-        claims.CANTELLI.judge(Estimate.exact(4.3 + 19**0.5 * 2.1), ".2f", note="Settled on paper."),
-        *claims.DAMPING.findings(norms),
-        claims.JENSEN.judge(
-            Estimate.exact(least),
-            ".2f",
-            note="The line is damaged in our copy. By Jensen's inequality the ratio is never under 1.",
-        ),
-        claims.RELU_SWINGS.judge(
-            over_networks(100.0 * (relu < relu.max())),
-            ".1f",
-            note="It falls only if every unit in a layer is off.",
-        ),
-    ],
-    settings.changed(),
-)
+#
+# A layer damps when χ is below 1, and being bounded does not make it so. The theory gives the norms with nothing fitted, from the slopes and the gain alone. {ref}`The verdicts <stability-readings>` weigh these figures under every reading.
 
 # %% [markdown]
 # ## What to try

@@ -69,7 +69,11 @@ page.figure(
 # ## Parameter counts
 
 # %%
-counts = {name: sum(p.numel() for p in build_model(name, num_classes=100).parameters()) for name in MODELS}
+counts = {
+    name: sum(p.numel() for p in build_model(name, num_classes=100).parameters())
+    for name in MODELS
+    if name != "single"
+}
 
 # %% tags=["hide-input"]
 page.table(
@@ -128,6 +132,7 @@ page.say(reach=f"{max(unit.rho for unit in layer.plans[-1].cells[0]):.0f}")
 # | Equation 5 | no gradient where a sub-unit is silent | **Departure.** 10⁻⁶ is added to each sub-unit; `floor=0` undoes it |
 # | Equation 6 | arccos, which loses the sign of $y$ | **Departure.** atan2 |
 # | Order of the maximum and the subtraction | reads as maximum first | **Departure.** Azzopardi's order; `max_first=True` undoes it |
+# | Equation 8 | a plain difference | **Departure.** Rectified, as in Azzopardi's code; `max_first=True` undoes this too |
 # | Range of σ | not stated | held at 0.01 or more |
 # | Input size | not stated | 32 pixels for CIFAR, 224 for ImageNet-100 |
 # | Tower output | not stated | pooling with padding 1, then an average to 3 × 3 (to 1 × 1 in `corf4` and `corf6`) |

@@ -84,13 +84,15 @@ if commands := tables.missing_commands(runs, "resnet18", "two_tower"):
 # %% tags=["hide-input"]
 (no_pull, recipe), (literal, _) = runs.ablation("no_pull"), runs.ablation("literal")
 page.say(kept_recipe=share_kept(recipe), kept_no_pull=share_kept(no_pull), kept_literal=share_kept(literal))
+printed, ours = runs.ablation("literal", "two_tower")
+page.say(kept_printed=share_kept(printed), kept_ours=share_kept(ours))
 
 # %% [markdown]
-# In the trained network we see no such effect. On CIFAR-10, `corf4` keeps {glue:text}`kept_recipe`% of its accuracy, and {glue:text}`kept_no_pull`% without the pull. Training on clean images had already {ref}`turned k down <two-tower-scales>`, so this says little about a strong pull. With the layer as the paper prints it, `corf4` keeps {glue:text}`kept_literal`%. That is more, though far less than ResNet-18, so the sizes below may depend on our reading of the layer. The book has one seed of each, and no `two_tower` with the printed layer.
+# In the trained network we see no such effect. On CIFAR-10, `corf4` keeps {glue:text}`kept_recipe`% of its accuracy, and {glue:text}`kept_no_pull`% without the pull. Training on clean images had already {ref}`turned k down <two-tower-scales>`, so this says little about a strong pull. With the layer as the paper prints it, `corf4` keeps {glue:text}`kept_literal`%. In `two_tower` the printed layer keeps {glue:text}`kept_printed`%, and ours {glue:text}`kept_ours`%. So the sizes below may depend on {ref}`our reading of the layer <two-tower-departures>`. The book has one seed of each changed layer.
 #
 # ## What we found
 #
-# The measure is the difference between the two models in the mean share kept, with an interval over seeds. For accuracy on CIFAR-10 it is {glue:text}`noise-cifar10` points, where the claim needs a positive value. On CIFAR-100 it is {glue:text}`noise-cifar100`, from one seed. But `two_tower` adds a whole tower to the ResNet. Against the same tower on grey pixels, which isolates the layer, the difference on CIFAR-10 is {glue:text}`noise-control-grey` points. We added this control after seeing the curves. A lead there need not mean that the layer filters noise: a network with a weaker second tower may just lean more on its ResNet. `corf4`, which has no ResNet, shows how the CORF tower fares alone.
+# The measure is the difference between the two models in the mean share kept, with an interval over seeds. For accuracy on CIFAR-10 it is {glue:text}`noise-cifar10` points, where the claim needs a positive value. On CIFAR-100 it is {glue:text}`noise-cifar100`, from one seed. But `two_tower` adds a whole tower to the ResNet. Against the same tower on grey pixels, which isolates the layer, the difference on CIFAR-10 is {glue:text}`noise-control-grey` points, and against colour pixels {glue:text}`noise-control-pixel`. We added these controls after seeing the curves. An average can hide a reversal, so the table also gives each noise level. No result on CIFAR can refute the paper, whose test is on ImageNet-100. A lead there need not mean that the layer filters noise: a network with a weaker second tower may just lean more on its ResNet. `corf4`, which has no ResNet, shows how the CORF tower fares alone.
 
 # %% tags=["hide-input"]
 page.findings(claims.noise_findings(runs))
@@ -99,5 +101,4 @@ page.findings(claims.noise_findings(runs))
 # ## What to try
 #
 # - Train `corf4` with `-p learn_k false`, which holds k at 1.8. Does the network keep more with a strong pull? Build with `--results`, and the run joins the table above.
-# - Train `two_tower` with `-p max_first true -p normalise false`. Does the printed layer close the gap to ResNet-18?
-# - Train on a folder of large photographs with `-p image_size 224`, and compare the records' `noise` rows.
+# - Run `sweeps/imagenette.yml`, whose photographs are larger than a cell, and then `neuroprior compare` on its folder.

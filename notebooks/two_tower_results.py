@@ -22,13 +22,15 @@ runs = Results.load(settings.results)
 # %% [markdown]
 # ## The two tables
 #
-# The paper trains for up to 2,000 epochs. Our *short schedule* is 12, with the paper's other settings. A short run that reaches a published accuracy supports it, but one that falls short refutes nothing.
+# The paper trains for up to 2,000 epochs. Our *short schedule* is 12. A short run that reaches a published figure supports it, but one that falls short refutes nothing.
+#
+# Our runs keep the paper's optimiser, but {ref}`depart from it <two-tower-departures>` in other ways that bear on every result here. The Gaussians of equation 1 are normalised, equation 5 has a floor, and the pull is subtracted and rectified before the maximum. The head has a batch normalisation, and the rate warms up for one epoch.
 
 # %% tags=["hide-input"]
 import numpy as np
 
 from neuroprior.evidence import page, style
-from neuroprior.studies.two_tower import claims, plots, tables
+from neuroprior.studies.two_tower import claims, intervals, plots, tables
 from neuroprior.studies.two_tower.published import TITLES
 from neuroprior.vision import MODELS
 
@@ -79,7 +81,7 @@ for dataset, title in TITLES.items():
 # \operatorname{var} \bar d = \frac{\operatorname{var}_s \bar d_{s\cdot}}{S} + \frac{\operatorname{var}_n \bar d_{\cdot n}}{N}
 # $$ (paired-variance)
 #
-# and Student's $t$ with Satterthwaite's degrees of freedom. Both terms hold the interaction of seed and image, so the interval errs on the wide side. One seed gives no such interval. The interval over images alone then says whether these two trained networks differ, but not whether two more would.
+# and Student's $t$ with Satterthwaite's degrees of freedom. Both terms hold the interaction of seed and image, so the interval errs on the wide side. With one seed the first term cannot be measured, so for accuracy we borrow it: the variance between seeds of the models that have three, scaled by $p(1-p)$ for accuracy $p$. That assumes that the other models, and CIFAR-100, vary alike. The interval over images alone says whether these two trained networks differ, but not whether two more would.
 
 # %% tags=["hide-input"]
 questions = {
@@ -101,21 +103,22 @@ if commands := tables.missing_commands(
 # %% [markdown]
 # On CIFAR-10, then, `two_tower` differs from `resnet18` by {glue:text}`gain-accuracy-cifar10` points, and from `pixel_two_tower` by {glue:text}`control-pixel`. Only a positive second figure would credit the layer. A negative one need not blame its model of the cell, because the layer also discards colour. The grey control discards it too, and against that the difference is {glue:text}`control-grey` points: this is what the layer itself does to accuracy. These are findings at the table's number of epochs, and the order could change with longer training.
 #
-# On CIFAR-100 the gain over `resnet18` is {glue:text}`gain-accuracy-cifar100` points. The book has one seed there, so no verdict follows, but its order is the same: the tower helps, and it helps more on colour pixels.
+# On CIFAR-100 the gain over `resnet18` is {glue:text}`gain-accuracy-cifar100` points. That is one seed on the short schedule, so it refutes nothing, but its order is the same: the tower helps, and it helps more on colour pixels.
 #
 # ## Taking the layer apart
 #
-# Three more runs change the layer of `corf4`, where no ResNet can make up for it: the layer {ref}`as the paper prints it <corf-push-pull>`, the layer without its pull, and σ and k without weight decay. A run of yours with changed settings joins them if the same model, data and schedule also have a run without the changes.
+# Three more runs change the layer of `corf4`, where no ResNet can make up for it: the layer {ref}`as the paper prints it <corf-push-pull>`, the layer without its pull, and σ and k without weight decay. A fourth gives `two_tower` the printed layer. *Printed* means equation 1 as it stands and the maximum first; it keeps our floor under equation 5. A run of yours with changed settings joins them if the same model, data and schedule also have a run without the changes.
 
 # %% tags=["hide-input"]
 page.table(
     tables.ablations(runs),
     "Changed settings against the paper's recipe: paired differences in points, as for the controls.",
 )
-page.say(**{name: f"{tables.gain_over_images(*runs.ablation(name)) * 100:+.1f}" for name in ABLATIONS})
+page.say(**{name: f"{intervals.accuracy(runs, *runs.ablation(name)) * 100:+.1f}" for name in ABLATIONS})
+page.say(literal_two_tower=f"{intervals.accuracy(runs, *runs.ablation('literal', 'two_tower')) * 100:+.1f}")
 
 # %% [markdown]
-# Removing the pull changes accuracy by {glue:text}`no_pull` points, so the inhibition that the layer is named for adds little at this budget. Removing the decay changes it by {glue:text}`no_decay`. The printed layer changes it by {glue:text}`literal`, which gives no sign that our reading of the layer costs the paper its result. The book has one seed of each, so these intervals count test images alone, and a difference under a point could be the seed's.
+# Removing the pull changes accuracy by {glue:text}`no_pull` points, so the inhibition that the layer is named for adds little at this budget. Removing the decay changes it by {glue:text}`no_decay`. The printed layer changes it by {glue:text}`literal`, and that of `two_tower` by {glue:text}`literal_two_tower`. So there is no sign that our reading of the layer costs the paper its result. The book has one seed of each.
 #
 # ## Every run
 #
@@ -129,7 +132,7 @@ page.table(tables.failures(runs), "Failed runs, which are in no average.")
 # %% [markdown]
 # ## What we found
 #
-# An accuracy must reach the published mean less its published spread. A gain must reach the published gain less the two spreads, added in quadrature. The longest schedule that covers a comparison decides it.
+# An accuracy must reach the published mean less its published spread. A gain must reach the published gain less the two spreads, added in quadrature. The longest schedule that covers a comparison decides it. A schedule can refute a comparison only if it is longer than the short one, and our ResNet-18 reaches its published accuracy on it.
 
 # %% tags=["hide-input"]
 page.findings([*claims.table_findings(runs), *claims.comparison_findings(runs)])
@@ -139,4 +142,4 @@ page.findings([*claims.table_findings(runs), *claims.comparison_findings(runs)])
 #
 # - `neuroprior sweep sweeps/tables.yml` repeats the book's runs. See {ref}`sweeps`.
 # - Add seeds to that file's last three runs. Does the pull add anything beyond the spread over seeds?
-# - With a GPU, raise `epochs` in that file. Does the gap between the models close as they converge?
+# - With a GPU, run `sweeps/long.yml`. Does the gap between the models close as they converge?

@@ -48,6 +48,8 @@ page.say(
 # On the paper's schedule, decay halves a scale every {glue:text}`half_life` epochs, and would take the largest to 0.01 in {glue:text}`forgotten`. The paper trains for hundreds. So if it decays σ, as its text suggests, then a final scale well above zero must be held up by the data. But that scale is a balance between the data and the decay. It is not the scale that the data would choose, and a fall from 5 pixels is no evidence of learning.
 #
 # ## Our runs
+#
+# These have 12 epochs and {ref}`our reading of the layer <two-tower-departures>`, whose normalised Gaussians change how σ acts.
 
 # %% tags=["hide-input"]
 runs = Results.load(settings.results)
@@ -95,7 +97,7 @@ def draw(group):
 
 rows, ablations = [], [runs.ablation(name)[0] for name in ABLATIONS]
 for group in runs.groups:
-    if not next(iter(group.runs.values()))["initial_sigma"]:
+    if not next(iter(group.runs.values()))["initial_sigma"] or group.settings["optimiser"] != "sgd":
         continue
     name, sigma, k, decay, best = course(group)
     decayed = sigma[0] * decay[best]
@@ -214,4 +216,5 @@ page.findings(claims.learned_findings(runs))
 # ## What to try
 #
 # - Train `two_tower` with `-p decay_corf false`, and for longer. Do the scales gather at two values, as the paper's do on CIFAR-10?
+# - Train `corf4` with `-p sigmas 1,1.5,2,2.5,3,3.5,4,4.5,5`, the nine scales of the paper's list of layers.
 # - Train with `-p normalise false` alone. Is it the sampling, and not the order of operations, that makes the scales jump?

@@ -46,3 +46,26 @@ def test_the_page_on_the_layer():
     for program in blocks("layer", "python"):
         exec(program, names)
     assert (names["responses"].shape, names["logits"].shape) == ((8, 17, 32, 32), (8, 10))
+
+
+def test_the_page_on_contours(home):
+    for line in "".join(blocks("contours", "shell")).splitlines():
+        assert main(shlex.split(line.replace("photo.jpg", "picture.jpg"), comments=True)[1:]) == 0
+    assert len(list((home / "lines").rglob("*.png"))) == 30
+    exec(blocks("contours", "python")[0].replace("photo.jpg", "picture.jpg"), names := {})
+    assert names["lines"].dtype == bool
+
+
+def test_the_page_on_probing(home):
+    names = {}
+    for program in blocks("probe", "python"):
+        exec(program, names)
+    assert list(names["by_depth"].layer_norms) == ["layer1", "layer2", "layer3", "layer4"]
+    assert names["report"].measured.startswith("output.last_hidden_state")
+
+
+def test_the_page_on_readouts():
+    names = {}
+    for program in blocks("population", "python"):
+        exec(program, names)
+    assert names["fitted"].accuracy.low > names["fitted"].chance

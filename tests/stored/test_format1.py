@@ -2,6 +2,7 @@
 
 import json
 import zipfile
+from pathlib import Path
 
 import pytest
 import torch
@@ -17,7 +18,11 @@ from neuroprior.studies.two_tower import claims, tables
 from neuroprior.studies.two_tower.results import Results
 from neuroprior.vision import TrainSettings, evaluate, load_model, train
 
-NOTEBOOKS = [path.stem for path in sources.NOTEBOOKS.glob("*.py") if "out" in Declared(path).names]
+NOTEBOOKS = [
+    path.stem
+    for path in sources.NOTEBOOKS.glob("*.py")
+    if (Path(__file__).parent / "format1" / path.stem).exists()
+]
 FIRST_MODELS = ["resnet18", "two_tower", "corf4", "corf6", "pixel_two_tower", "grey_two_tower"]
 
 

@@ -18,8 +18,8 @@ def test_every_method_scores_well_on_discs_laid_out_like_rug(tmp_path):
     values = {"data_dir": str(tmp_path), "out": str(tmp_path / "run"), "tolerance": 0.015}
     record = benchmark.run_benchmark(benchmark.BenchmarkSettings.check(values))
     assert sorted(record["images"]) == ["24", "27", "30", "33"]
-    assert all(benchmark.pooled_f(record, method).value > 0.9 for method in detectors.METHODS)
-    assert benchmark.pooled_f(record, "Canny", minus="Canny").high == 0
+    assert all(benchmark.pooled(record, method).value > 0.9 for method in detectors.METHODS)
+    assert benchmark.pooled(record, "Canny", minus="Canny").high == 0
     with pytest.raises(UserError, match=r"k is 1\.8, not 1\.0"):
         benchmark.run_benchmark(benchmark.BenchmarkSettings.check(values | {"k": 1}))
 

@@ -2,20 +2,26 @@
 
 import math
 from copy import deepcopy
+from itertools import cycle
 
+import numpy as np
 import pytest
+import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
 from neuroprior.errors import UserError
-from neuroprior.evidence.claims import Within
+from neuroprior.evidence.claims import Claim, Within
 from neuroprior.evidence.estimates import Estimate
 from neuroprior.evidence.records import load_records
 from neuroprior.publishing.generated import scoreboard
+from neuroprior.stability import Activation, Network
+from neuroprior.studies.corf.benchmark import average_precision
 from neuroprior.studies.corf.claims import contour_findings
 from neuroprior.studies.population import claims as population
 from neuroprior.studies.population.results import where
 from neuroprior.studies.stability import claims as stability
+from neuroprior.studies.stability import readings
 
 INTERVAL = st.lists(st.integers(-5, 5), min_size=2, max_size=2).map(sorted)
 
@@ -31,29 +37,65 @@ def test_a_verdict_is_how_much_of_the_interval_is_in_the_range(rule, measured):
     assert Within(*rule).decide(Estimate(measured[0], *measured)) == expected
 
 
+POSITIVE = Claim("id", "corf", "", "", "", Within(0))
+YES, NO, UNSURE = Estimate(2, 1, 3), Estimate(-2, -3, -1), Estimate(0, -1, 1)
+
+
+@pytest.mark.parametrize(
+    ("estimate", "options", "verdict"),
+    [
+        (YES, {"other_choices": {"b": YES}}, "reproduced"),
+        (YES, {"other_choices": {"b": NO}}, "depends on reading"),
+        (NO, {"other_choices": {"b": YES}}, "depends on reading"),
+        (YES, {"other_choices": {"b": UNSURE}}, "inconclusive"),
+        (NO, {"other_choices": {"b": UNSURE}}, "inconclusive"),
+        (YES, {"null": ("null", YES)}, "inconclusive"),
+        (YES, {"null": ("null", NO)}, "reproduced"),
+        (NO, {"too_small": "Too short."}, "inconclusive"),
+        (YES, {"too_small": "Too short."}, "reproduced"),
+    ],
+)
+def test_a_verdict_must_survive_our_choices_and_beat_its_null(estimate, options, verdict):
+    assert POSITIVE.judge(estimate, **options).verdict == verdict
+
+
+def test_a_check_can_fail_but_never_counts_as_a_reproduction():
+    assert [POSITIVE.check(found, ".0f", "Arithmetic.").verdict for found in (YES, NO)] == [
+        "check only",
+        "not reproduced",
+    ]
+    (record,) = load_records("population_fits")
+    found = verdicts(population.of_training(record, Estimate.exact(60)))
+    assert {found[f"population-{name}"] for name in ("days", "trials", "quad-optimum")} == {"check only"}
+
+
+def spread_of(**losses):
+    runs = [
+        {"readout": name, "loss": loss}
+        for name, values in ({"quad": (21, 21), "qdn": (0.4, 0.4)} | losses).items()
+        for loss in values
+    ]
+    return verdicts(population.of_spread({"runs": runs}))
+
+
 @pytest.mark.parametrize(
     ("losses", "verdict"),
     [
-        ((90, 41.7 * 1.09, 90), "reproduced"),
-        ((90, 41.7 * 1.11, 90), "not reproduced"),
-        ((41.7, 30, None), "depends on reading"),
-        ((90, None, 90), "not reproduced"),
+        ((41.7 * 0.91, 41.7 * 1.09), "reproduced"),
+        ((41.7, 41.7 * 1.11), "inconclusive"),
+        ((41.7, None), "inconclusive"),
+        ((29, 29), "inconclusive"),
     ],
 )
-def test_a_published_loss_is_matched_to_a_tenth_at_the_middle_rate(losses, verdict):
-    (record,) = load_records("population_fits")
-    for row, loss in zip(where(record["faithful"], readout="lin"), losses, strict=True):
-        row.update(loss=loss, error=0)
-    assert verdicts(population.of_training(record, Estimate.exact(60)))["population-lin"] == verdict
+def test_a_published_loss_needs_every_run_within_a_tenth_and_our_guessed_rule_cannot_refute_it(
+    losses, verdict
+):
+    assert spread_of(lin=losses)["population-lin"] == verdict
 
 
-def test_the_order_needs_both_gaps():
-    (record,) = load_records("population_fits")
-    assert verdicts(population.of_training(record, Estimate.exact(60)))["population-order"] == "reproduced"
-    where(record["faithful"], readout="qdn")[1]["loss"] = 25
-    assert (
-        verdicts(population.of_training(record, Estimate.exact(60)))["population-order"] == "not reproduced"
-    )
+def test_the_order_needs_both_gaps_in_every_run():
+    assert spread_of(lin=(30, None))["population-order"] == "reproduced"
+    assert spread_of(lin=(30, 30), qdn=(0.4, 25))["population-order"] == "inconclusive"
 
 
 @pytest.mark.parametrize(
@@ -68,13 +110,18 @@ def test_one_bad_seed_is_never_averaged_away(last, verdict):
 
 @pytest.mark.parametrize(
     ("free", "positive", "verdict"),
-    [(1, 99, "reproduced"), (99, 1, "depends on reading"), (99, 99, "not reproduced")],
+    [
+        (1, 1, "reproduced"),
+        (1, 99, "depends on reading"),
+        (99, 1, "depends on reading"),
+        (99, 99, "not reproduced"),
+    ],
 )
-def test_the_free_denominator_is_the_first_reading(free, positive, verdict):
+def test_every_random_start_is_a_reading(free, positive, verdict):
     (record,) = load_records("population_emergence")
     for row in record["runs"]:
         row["loss"] = positive if row["condition"] == "kept positive" else free
-    assert verdicts(population.of_emergence(record))["population-beats-quad"] == verdict
+    assert verdicts(population.of_emergence(record, NO))["population-beats-quad"] == verdict
 
 
 @pytest.mark.parametrize(("one_gain", "verdict"), [(4.9, "reproduced"), (5.1, "not reproduced")])
@@ -82,7 +129,7 @@ def test_the_gap_at_one_gain_must_be_under_half(one_gain, verdict):
     (record,) = load_records("population_gains")
     for row in record["adam"]:
         row["loss"] = 0 if row["readout"] == "qdn" else one_gain if len(row["gains"]) == 1 else 10
-    assert verdicts(population.of_gains(record)) == {"population-gain-range": verdict}
+    assert verdicts(population.of_gains(record))["population-gain-range"] == verdict
 
 
 @pytest.mark.parametrize(("leads", "verdict"), [((9, 10, 11), "reproduced"), ((-9, 1, 99), "inconclusive")])
@@ -108,14 +155,42 @@ def test_contours_are_judged_on_the_standard_settings_and_in_the_stated_directio
 )
 def test_a_stability_figure_is_matched_to_twice_its_spread_or_to_a_quarter(measure, low, high):
     def verdict(*values):
-        readings = {
-            str(i): dict.fromkeys(measure.claims, Estimate.exact(value)) for i, value in enumerate(values)
-        }
-        return measure.findings(readings)[1].verdict  # tanh
+        (record,) = load_records("stability_readings")
+        claim = measure.claims["tanh"]
+        for row, value in zip(record["readings"], cycle(values)):
+            row["estimates"][claim.id] = [value] * 3
+        return verdicts(stability.of_readings(record))[claim.id]
 
     assert [verdict(low + 0.01), verdict(high - 0.01)] == ["reproduced"] * 2
     assert [verdict(low - 0.01), verdict(high + 0.01), verdict(math.inf)] == ["not reproduced"] * 3
     assert verdict(high + 1, high - 0.01) == "depends on reading"
+
+
+def test_every_stability_claim_meets_the_same_readings_and_the_first_is_the_paper_as_written():
+    (record,) = load_records("stability_readings")
+    assert [record["readings"][0][name] for name in ("standardise", "gain", "noise", "depth")] == [
+        "unit",
+        2,
+        "coordinate",
+        10,
+    ]
+    assert stability.verdicts(record).shape == (len(stability.JUDGED), 3 * 2 * 2 * 5)
+
+
+def test_a_fully_active_input_is_found_where_there_is_one():
+    identity = torch.eye(16).double()
+    relu = Activation("ReLU", "none")
+    found = [
+        readings.fully_active(Network(torch.stack([identity, second]), relu), None)
+        for second in (identity, -identity)
+    ]
+    assert found == [100, 0]
+
+
+def test_average_precision_is_the_area_under_a_known_curve():
+    # Recall 1, 1/2 and 1/4 at precision 1/2, 1 and 1, as the threshold rises.
+    tallies = np.array([[8, 16, 8, 8], [4, 4, 4, 8], [2, 2, 2, 8]])
+    assert average_precision(tallies) == 1 / 2 + 3 / 8
 
 
 def test_a_study_that_the_scoreboard_does_not_list_is_an_error():

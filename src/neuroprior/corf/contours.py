@@ -63,7 +63,9 @@ def to_grey(picture: Picture) -> np.ndarray:
     grey = np.empty(pixels.shape[:2], np.float32)
 
     def fill(top: int) -> None:
-        red, green, blue = np.moveaxis(pixels[top : top + TILE], 2, 0) * np.float32(LUMA)[:, None, None]
+        red, green, blue = (
+            np.moveaxis(pixels[top : top + TILE], 2, 0) * np.array(LUMA, np.float32)[:, None, None]
+        )
         grey[top : top + TILE] = (red + green + blue) / white
 
     _in_parallel(fill, range(0, len(grey), TILE))
@@ -155,7 +157,6 @@ def find_contours(picture: Path | str | np.ndarray, **settings: Any) -> np.ndarr
     checked = ContourSettings.check(settings)
     if checked.soft:
         raise UserError("find_contours gives lines; for the soft response, use PushPullCORF")
-    is_path = isinstance(picture, str | os.PathLike)
-    return ink_of(
-        open_picture(Path(picture).expanduser()) if is_path else picture_from_array(picture), checked
-    )  # type: ignore[arg-type]
+    if isinstance(picture, str | os.PathLike):
+        return ink_of(open_picture(Path(picture).expanduser()), checked)
+    return ink_of(picture_from_array(picture), checked)

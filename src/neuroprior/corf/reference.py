@@ -103,7 +103,7 @@ def superpose(push: Tensor, pull: Tensor, k: Tensor | float, max_first: bool = F
 
 def respond(grey: Tensor, sigma: Tensor, k: Tensor, plans: tuple[Plan, ...], options: Options) -> Tensor:
     """The whole layer: (batch, H, W) -> (batch, channels, H, W)."""
-    channels = []
+    channels: list[Tensor] = []
     for scale, plan in zip(sigma, plans, strict=True):
         rho_max = geometry.outermost(*plan.cells)
         push, pull = (cell_responses(grey, scale, cell, rho_max, options) for cell in plan.cells)

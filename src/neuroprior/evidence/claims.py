@@ -1,14 +1,17 @@
 """Published claims, and the one rule by which a measurement gives each its verdict."""
 
 import math
+from collections import Counter
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 from typing import Self
 
 from neuroprior.evidence.estimates import Estimate
 
 NOT_RUN = "not run"
+MAX_LISTED = 6
+"""More readings than this are counted, not listed. Among so many, one will straddle a bound, which decides nothing."""
 
 
 class Verdict(StrEnum):
@@ -19,6 +22,7 @@ class Verdict(StrEnum):
     DEPENDS_ON_READING = "depends on reading"
     INCONCLUSIVE = "inconclusive"
     NOT_TESTABLE = "not testable"
+    CHECK = "check only"
 
 
 @dataclass(frozen=True)
@@ -83,29 +87,48 @@ class Claim:
         estimate: Estimate,
         spec: str = ".3g",
         *,
-        other_readings: Mapping[str, Estimate] | None = None,
+        other_choices: Mapping[str, Estimate] | None = None,
+        null: tuple[str, Estimate] | None = None,
         too_small: str = "",
         note: str = "",
     ) -> Finding:
         """Apply the rule to a measurement, which is printed with the format `spec`.
 
         Args:
-            other_readings: The same measurement under other readings of the paper, by name. If one of them
-                bears out a claim that `estimate` refutes, the verdict depends on the reading.
+            other_choices: The same measurement under other readings of the paper, or other arbitrary choices of
+                ours, by name. If any two disagree, the verdict depends on the reading.
+            null: A name, and the same measurement without what the claim credits. If that would pass too, the
+                claim is not confirmed.
             too_small: Why this run cannot refute the claim, if it cannot.
         """
         if self.rule is None:
             raise ValueError(f"claim {self.id} has no rule to judge by")
+        others = other_choices or {}
         verdict = self.rule.decide(estimate)
+        verdicts = Counter(map(self.rule.decide, (estimate, *others.values())))
         notes = [note]
-        for name, other in (other_readings or {}).items():
-            notes.append(f"{name}: {other:{spec}}.")
-            if verdict == Verdict.NOT_REPRODUCED and self.rule.decide(other) == Verdict.REPRODUCED:
-                verdict = Verdict.DEPENDS_ON_READING
-        if too_small and verdict != Verdict.REPRODUCED:
+        if len(others) > MAX_LISTED:
+            notes.append(f"It holds under {verdicts[Verdict.REPRODUCED]} of {verdicts.total()} readings.")
+        else:
+            notes += [f"{name}: {other:{spec}}." for name, other in others.items()]
+        if verdicts[Verdict.REPRODUCED] and verdicts[Verdict.NOT_REPRODUCED]:
+            verdict = Verdict.DEPENDS_ON_READING
+        elif verdicts[Verdict.INCONCLUSIVE] and len(others) <= MAX_LISTED:
+            verdict = Verdict.INCONCLUSIVE
+        if null:
+            notes.append(f"{null[0]}: {null[1]:{spec}}.")
+            if verdict == Verdict.REPRODUCED and self.rule.decide(null[1]) == Verdict.REPRODUCED:
+                verdict = Verdict.INCONCLUSIVE
+                notes.append("That null would pass too.")
+        if too_small and verdict == Verdict.NOT_REPRODUCED:
             verdict = Verdict.INCONCLUSIVE
             notes.append(too_small)
         return self._finding(format(estimate, spec), verdict, *notes)
+
+    def check(self, estimate: Estimate, spec: str, why: str) -> Finding:
+        """A figure that is arithmetic, or that we fitted. It can fail, but passing reproduces nothing."""
+        finding = self.judge(estimate, spec, note=why)
+        return replace(finding, verdict=Verdict.CHECK) if finding.verdict == Verdict.REPRODUCED else finding
 
     def not_run(self, note: str = "") -> Finding:
         """No record covers the claim yet."""

@@ -86,6 +86,17 @@ _RESULTS: dict[str, dict[str, Any]] = {
     }
     | {name: [_FIT] for name in ("all_gains", "low_gains", "labels", "lesions", "few_trials", "long")},
     "population_behaviour": {"bins": [float], "people": [_PERSON]},
+    "stability_readings": {
+        "readings": [
+            {
+                "standardise": str,
+                "gain": float,
+                "noise": str,
+                "depth": int | None,
+                "estimates": dict[str, list[float | None]],
+            }
+        ]
+    },
     "check": {"auto": str, "resnet": [float], "paths": [_PATH], "epochs": [_TIMED_EPOCH]},
     "performance": dict.fromkeys(("rivals", "threads", "qdn", "jacobians"), dict[str, list[float]])
     | dict.fromkeys(("floor", "contours", "fits", "probe"), dict[str, float])

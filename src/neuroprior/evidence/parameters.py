@@ -5,11 +5,18 @@ import json
 import re
 from collections.abc import Mapping
 from difflib import get_close_matches
-from functools import cache
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Self, get_args, get_origin
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, field_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    Field,
+    ValidationError,
+    field_validator,
+    model_validator,
+)
 
 from neuroprior.errors import UserError
 
@@ -40,7 +47,6 @@ def check_device_name(name: str) -> str:
 Device = Annotated[str, AfterValidator(check_device_name)]
 
 
-@cache
 def _holds_integers(kind: Any) -> bool:
     return kind is int or any(map(_holds_integers, get_args(kind)))
 
@@ -158,6 +164,21 @@ class WithResults(Parameters):
     """The parameters of a chapter that shows records: `results` is a folder of the reader's own."""
 
     results: Folder = ""
+
+
+class NeedsData(WithResults):
+    """The parameters of a chapter that computes only from `data_dir`, and otherwise shows its records."""
+
+    data_dir: Folder = ""
+    out: str = ""
+
+    @model_validator(mode="after")
+    def _has_effect(self) -> Self:
+        if not self.data_dir and (idle := self.non_default()):
+            raise ValueError(
+                f"{', '.join(idle)} would change nothing without data_dir; name the data's folder too"
+            )
+        return self
 
 
 class Recorded(WithResults):

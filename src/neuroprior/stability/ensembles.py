@@ -88,7 +88,7 @@ class Ensemble(Reading):
 
     depths: tuple[Annotated[int, Field(ge=1, le=40)], ...] = Field(default=(3, 5, 8, 10), min_length=1)
     width: int = Field(default=128, ge=16, le=1024)
-    networks: int = Field(default=12, ge=2)
+    networks: int = Field(default=12, ge=2, le=1000)
     seed: int = Field(default=0, ge=0, lt=2**32)
 
     @field_validator("depths")

@@ -25,7 +25,7 @@ _read_layout = later("vision.folders:read_layout")
 OWN_FOLDER = DataSet(_read_layout, data_dir="refused")
 DATASETS = {
     "digits": DataSet(
-        later("vision.readers:digits"), flip=False, data_dir="refused"
+        later("vision.readers:digits"), image_size=16, flip=False, data_dir="refused"
     ),  # mirrored, they are no digits
     "cifar10": DataSet(later("vision.readers:cifar", 10), paper_recipe=True),
     "cifar100": DataSet(later("vision.readers:cifar", 100), paper_recipe=True),

@@ -10,7 +10,7 @@ from neuroprior.evidence.estimates import Estimate
 from neuroprior.evidence.records import Record
 from neuroprior.vision.architectures import idle_settings
 
-_NOT_COMPARED = ("dataset", "model", "epochs", "seed", "device", "precision", "noise_images")
+_NOT_COMPARED = ("dataset", "model", "epochs", "seed", "device", "precision", "compile", "noise_images")
 
 
 def settings_of(record: Record) -> dict[str, Any]:

@@ -34,7 +34,7 @@ class TrainSettings(Parameters):
     dataset: str = "digits"
     data_dir: Folder = ""
     model: Annotated[str, _one_of(MODELS)] = "two_tower"
-    epochs: int | None = Field(default=None, ge=1)
+    epochs: int | None = Field(default=None, ge=1, le=100_000)
     seed: Seed = 0
     device: Device = "auto"
     out: str = ""

@@ -96,7 +96,8 @@ def _differentiate(ctx: Any, gradient: Tensor | None, _: None) -> tuple[Tensor |
     if torch.is_grad_enabled():  # this gradient will itself be differentiated, so it needs a graph
         wanted = [tensor for tensor, need in zip(inputs, needed, strict=True) if need]
         with full_precision(), torch.autocast(gradient.device.type, enabled=False):
-            response = in_plain_operations(*inputs, ctx.design)
+            grey, sigma, k = inputs
+            response = in_plain_operations(grey, sigma, k, ctx.design)
             found = iter(torch.autograd.grad(response, wanted, gradient, create_graph=True))
         return *(next(found) if need else None for need in needed), None, None, None
     gradients = corf_backward(gradient, slopes, *inputs, ctx.design, ctx.path, needed[0], any(needed[1:]))

@@ -13,7 +13,7 @@ from tqdm import tqdm
 from neuroprior.corf.contours import to_grey, trace
 from neuroprior.errors import UserError
 from neuroprior.evidence.estimates import Estimate
-from neuroprior.evidence.parameters import Folder, WithResults
+from neuroprior.evidence.parameters import NeedsData
 from neuroprior.evidence.records import Record
 from neuroprior.evidence.runs import Inputs
 from neuroprior.images import open_picture
@@ -25,12 +25,10 @@ SCALES = (1.0, 1.5, 2.2, 3.2, 4.6, 6.8, 10.0)
 THRESHOLDS = (0.05, 0.1, 0.15, 0.2, 0.26, 0.33, 0.41, 0.5, 0.62, 0.8)
 
 
-class BenchmarkSettings(WithResults):
+class BenchmarkSettings(NeedsData):
     """A contour benchmark. Without `data_dir` nothing is run, and the notebook shows the records."""
 
     dataset: Literal["rug", "bsds500"] = "rug"
-    data_dir: Folder = ""
-    out: str = ""
     k: float = Field(default=1.8, ge=0, le=10)
     beta: float = Field(default=8.0, ge=0, le=20)
     tolerance: float = Field(default=0.0075, gt=0, le=0.02)
@@ -139,11 +137,35 @@ def scored(record: Record, method: str) -> tuple[np.ndarray, np.ndarray]:
     return np.concatenate([tallies for tallies, _ in folds]), np.concatenate(tuned)
 
 
-def pooled_f(record: Record, method: str, minus: str | None = None) -> Estimate:
-    """F over all scored images, or its lead over another method, with a paired bootstrap over images."""
-    tallies = [scored(record, name)[1] for name in (method, minus) if name]
-    count = len(tallies[0])
+def average_precision(tallies: np.ndarray) -> np.ndarray:
+    """The area under the precision-recall curve, from (..., thresholds, 4). A recall that is never reached adds 0."""
+    precision, recall, _ = matching.precision_recall_f(
+        tallies[..., ::-1, :]
+    )  # from the strictest threshold down
+    precision = np.concatenate([precision[..., :1], precision], axis=-1)
+    return np.trapezoid(precision, np.concatenate([0 * recall[..., :1], recall], axis=-1))
+
+
+def _f(tallies: np.ndarray) -> np.ndarray:
+    return matching.precision_recall_f(tallies)[2]
+
+
+SCORES = {
+    "F": lambda every, tuned: _f(tuned),
+    "F at the best threshold": lambda every, tuned: _f(every).max(-1),
+    "Average precision": lambda every, tuned: average_precision(every),
+}
+"""Each takes the pooled counts at every threshold, and those at the tuned one."""
+
+
+def pooled(record: Record, method: str, minus: str | None = None, score: str = "F") -> Estimate:
+    """One of `SCORES` over all scored images, or its lead over another method, with a paired bootstrap over images."""
+    count = len(record["images"])
     draws = np.random.default_rng(0).multinomial(count, np.full(count, 1 / count), 4000)
-    f = [matching.precision_recall_f(np.vstack([np.ones(count), draws]) @ tally)[2] for tally in tallies]
-    values = f[0] - f[1] if minus else f[0]
+    weights = np.vstack([np.ones(count), draws])
+
+    def scores(name: str) -> np.ndarray:
+        return SCORES[score](*(np.tensordot(weights, tallies, 1) for tallies in scored(record, name)))
+
+    values = scores(method) - scores(minus) if minus else scores(method)
     return Estimate(float(values[0]), *np.quantile(values[1:], [0.025, 0.975]).tolist())

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from neuroprior.evidence.claims import Claim, Finding, Within
 from neuroprior.evidence.formats import ADDED_SETTINGS
 from neuroprior.evidence.records import Record
-from neuroprior.studies.corf.benchmark import NOTEBOOK, pooled_f
+from neuroprior.studies.corf.benchmark import NOTEBOOK, SCORES, pooled
 
 DATASETS = {"rug": "RuG", "bsds500": "BSDS500"}
 _TITLE = "The title of the push-pull paper"
@@ -33,7 +33,7 @@ _IGNORES = "Plain CORF's frequency tuning ignores contrast: largest change, % of
 CORF_CONTRAST = _claim("contrast-corf", "A", _IGNORES, "no dependence", high=1)
 _DEPENDS = "Push-pull makes frequency tuning depend on contrast: largest change, % of the peak"
 PUSH_PULL_CONTRAST = _claim("contrast-push-pull", "A", _DEPENDS, "accounts for it", low=1)
-_SNR = "Push-pull improves the signal-to-noise ratio, dB"
+_SNR = "Push-pull improves the signal-to-noise ratio: lead over an equally sparse CORF, dB"
 SIGNAL_TO_NOISE = Claim("snr", "corf", f"Figure 3, and {_TITLE.lower()}", _SNR, "improves", Within(0))
 
 
@@ -50,4 +50,8 @@ def contour_findings(records: list[Record]) -> Iterator[Finding]:
         for name, (method, rival, place) in comparisons.items():
             statement = f"{method} finds contours better than {rival} on {title}: lead in F"
             claim = Claim(f"contours-{name}-{dataset}", "corf", place, statement, "better", Within(0))
-            yield claim.judge(pooled_f(record, method, minus=rival), "+.3f") if record else claim.not_run()
+            if not record:
+                yield claim.not_run()
+                continue
+            leads = {score: pooled(record, method, rival, score) for score in SCORES}
+            yield claim.judge(leads.pop("F"), "+.3f", other_choices=leads)

@@ -14,6 +14,7 @@ from neuroprior.studies.corf import detectors, stimuli
 
 Neuron = Callable[[Tensor], float]
 """The response to a square stimulus of odd size, centred on the receptive field."""
+THRESHOLDED = "CORF less a constant"
 SIZE = 151  # holds the largest receptive field
 ANGLES = np.arange(-90, 91, 2.5)
 FREQUENCIES = np.geomspace(0.01, 0.4, 80)
@@ -119,12 +120,29 @@ def masking(neuron: Neuron, frequency: float, mask_contrasts: Iterable[float]) -
     return np.array([np.mean([neuron(test + mask) for mask in row]) for row in masks])
 
 
-def signal_to_noise(
-    method: str, sigma: float, k: float, beta: float, sd: float, rng: np.random.Generator
-) -> float:
-    """On a noisy disc, the mean response along its rim over that far from it, in decibels."""
-    disc = stimuli.disc(129, radius=36)
-    response, _ = detectors.response(method, stimuli.noisy(disc, sd, rng).numpy(), sigma, k, beta)
+def disc_responses(
+    sigma: float, k: float, beta: float, sd: float, rng: np.random.Generator
+) -> dict[str, tuple[np.ndarray, np.ndarray]]:
+    """On one noisy disc, each cell's responses along the rim and far from it.
+
+    Rectifying raises any ratio of the two. So the null, `THRESHOLDED`, is plain CORF less the constant that
+    silences as much of the background as push-pull does.
+    """
+    disc = stimuli.noisy(stimuli.disc(129, radius=36), sd, rng).numpy()
     distance = np.abs(np.hypot(*np.mgrid[-64:65, -64:65]) - 36)
-    signal, noise = (max(response[region].mean(), 1e-9) for region in (distance < 1, distance > 4 * sigma))
-    return float(20 * np.log10(signal / noise))
+    rim = distance < 1
+    far = distance > 4 * sigma
+    maps = {
+        name: detectors.response(name, disc, sigma, k, beta)[0]
+        for name in ("push-pull CORF", "CORF", "Gabor")
+    }
+    constant = np.quantile(maps["CORF"][far], np.mean(maps["push-pull CORF"][far] == 0))
+    maps[THRESHOLDED] = np.maximum(maps["CORF"] - constant, 0)
+    return {name: (response[rim], response[far]) for name, response in maps.items()}
+
+
+def signal_to_noise(
+    rim: np.ndarray, far: np.ndarray, noise: Callable[[np.ndarray], float] = np.mean
+) -> float:
+    """The mean response on the rim over the background's mean, or another measure of it, in decibels."""
+    return float(20 * np.log10(max(rim.mean(), 1e-9) / max(noise(far), 1e-9)))

@@ -22,10 +22,21 @@ class PictureSettings(Parameters):
         return image
 
 
-class CellSettings(PictureSettings):
-    """One push-pull cell. The defaults are the example of Azzopardi's release."""
+class ScaleSettings(PictureSettings):
+    """A picture, and the scale of the LGN cells."""
 
     sigma: float = Field(default=2.2, ge=1, le=5)
+
+
+class CellSettings(ScaleSettings):
+    """One push-pull cell. The defaults are the example of Azzopardi's release."""
+
     beta: float = Field(default=8.0, ge=0, le=20)
     k: float = Field(default=1.8, ge=0, le=10)
     seed: Seed = 0
+
+
+class TracingSettings(CellSettings):
+    """A cell, and the threshold at which its response becomes a contour."""
+
+    high: float = Field(default=0.2, gt=0, le=1)

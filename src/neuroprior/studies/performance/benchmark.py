@@ -16,7 +16,7 @@ class PerformanceSettings(Recorded):
     """`device` is where the layer and the training step are timed. The rest always uses the CPU."""
 
     device: Device = "cpu"
-    repeats: int = Field(default=5, ge=1)
+    repeats: int = Field(default=5, ge=1, le=1000)
 
 
 def _study(settings: PerformanceSettings, remember: Remember) -> dict[str, Any]:

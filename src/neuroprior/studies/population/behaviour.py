@@ -13,7 +13,7 @@ from scipy.special import ndtr
 from tqdm import tqdm
 
 from neuroprior.errors import UserError
-from neuroprior.evidence.parameters import Folder, Seed, WithResults
+from neuroprior.evidence.parameters import NeedsData, Seed
 from neuroprior.evidence.records import Record
 from neuroprior.evidence.runs import Inputs
 from neuroprior.studies.recording import Remember, record_study
@@ -26,11 +26,9 @@ BOUNDS = {"alpha": (0.1, 100), "beta": (0.1, 8), "gamma": (0.01, 200), "lapse": 
 BINS = np.linspace(-20, 20, 14)
 
 
-class BehaviourSettings(WithResults):
+class BehaviourSettings(NeedsData):
     """Without `data_dir` nothing is fitted, and the notebook shows the records."""
 
-    data_dir: Folder = ""
-    out: str = ""
     folds: int = Field(default=10, ge=2, le=100)
     seed: Seed = 0
 

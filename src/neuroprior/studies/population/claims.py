@@ -2,13 +2,25 @@
 
 import math
 from collections.abc import Callable, Iterator
+from typing import Any
 
 import numpy as np
 
 from neuroprior.evidence.claims import Claim, Finding, Within
 from neuroprior.evidence.estimates import Estimate
 from neuroprior.evidence.records import Record
-from neuroprior.studies.population.results import NAMES, PUBLISHED, Row, losses, over_seeds, tested, where
+from neuroprior.studies.population.division import LONG_CONDITIONS
+from neuroprior.studies.population.experiments import RANDOM_STARTS
+from neuroprior.studies.population.results import (
+    NAMES,
+    PUBLISHED,
+    Row,
+    losses,
+    median_and_range,
+    over_seeds,
+    tested,
+    where,
+)
 
 ARCHIVE = "The archived MATLAB, its figure files and the report's own code are not available."
 _PAPER = "Qamar et al., supplement"
@@ -25,61 +37,36 @@ def _near(loss: float) -> Within:
     return Within.near(loss, max(0.1, loss / 10))
 
 
-def _gap(first: Row, second: Row) -> Estimate:
-    """Treating the two tests as independent is cautious, as they share their trials."""
-    return Estimate.from_error(
-        tested(first).value - tested(second).value, math.hypot(first["error"] or 0, second["error"] or 0)
-    )
-
-
 def of_training(record: Record, start: Estimate) -> Iterator[Finding]:
-    """The published losses, and the report's corrections."""
-    middle = {}
-    for name, published in PUBLISHED.items():
-        low, middle[name], high = where(record["faithful"], readout=name)
-        others = {f"Starting rate {row['learning_rate']:.0e}": tested(row) for row in (low, high)}
-        statement = f"{NAMES[name]}'s information loss under Eq. S6, %"
-        claim = _claim(name, _PAPER, statement, str(published), _near(published))
-        yield claim.judge(tested(middle[name]), other_readings=others)
-
-    claim = _claim(
-        "order", _PAPER, "QDN beats QUAD, and QUAD beats LIN: the smaller gap, points", "20.6", Within(0)
-    )
-    gaps = _gap(middle["lin"], middle["quad"]), _gap(middle["quad"], middle["qdn"])
-    yield claim.judge(min(gaps, key=lambda gap: gap.value))
-
+    """What the optima and the analytic start say of the published figures."""
     lin, quad, _ = record["optima"]
     statement = "The published LIN loss is close to its asymptote: ratio to the optimum"
     ratio = Estimate(*(PUBLISHED["lin"] / loss for loss in (lin["loss"], tested(lin).high, tested(lin).low)))
     note = f"For QUAD it is {PUBLISHED['quad'] / quad['loss']:.2f}. The report doubts this claim too."
     yield _claim("asymptotic", _PAPER, statement, "close", Within(high=1.1)).judge(ratio, note=note)
 
-    corrected = {row["readout"]: row for row in record["corrected"]}
-    statement = "Corrected LIN ends at the optimum: excess, points"
-    claim = _claim("lin-optimum", _CORRECTED, statement, "the same", Within.near(0, 0.3))
-    yield claim.judge(_gap(corrected["lin"], lin), ".2f")
     claim = _claim("quad-optimum", _CORRECTED, "QUAD's optimum, %", "at or below about 16", Within(high=16.5))
-    yield claim.judge(tested(quad), ".2f")
+    yield claim.check(tested(quad), ".2f", "We inferred the gains from this figure.")
 
     claim = _claim("start", _SCRIPT, "The second term of d alone loses, %", "60.0", _near(60))
     note = "Close, but the interval need not hold 60.0: the report tested on fewer trials."
     yield claim.judge(start, ".1f", note=note)
-    claim = _claim("qdn-trained", _SCRIPT, "QDN trained from there loses, %", "0.3", _near(0.3))
-    yield claim.judge(tested(corrected["qdn"]))
 
     claim = _claim(
         "days", _SPEED, "2.56 million iterations of 2.07 s take, days", "about 61", Within.near(61, 1)
     )
-    yield claim.judge(Estimate.exact(2.56e6 * 2.07 / 86400), ".1f", note="Arithmetic only.")
-    trials = sum(row["iterations"] * row["batch"] for row in middle.values())
+    yield claim.check(Estimate.exact(2.56e6 * 2.07 / 86400), ".1f", "Arithmetic.")
+    trials = sum(row["iterations"] * row["batch"] for row in record["faithful"][1::3])
     statement = "The faithful replication sees, billions of trials"
     claim = _claim("trials", _SPEED, statement, "2.1", Within.near(2.1, 0.05))
-    yield claim.judge(Estimate.exact(trials / 1e9), ".1f")
+    yield claim.check(Estimate.exact(trials / 1e9), ".1f", "Arithmetic.")
 
     statement = "The authors' own curve fit put LIN and QUAD short of their asymptotes"
     yield _claim("curve-fit", _CORRECTED, statement, "91% and 87% of the way").not_testable(ARCHIVE)
     statement = "The archived figure's QDN loss, and that the archived rate does not move it"
     yield _claim("archived-rule", _SCRIPT, statement, "0.38631%").not_testable(ARCHIVE)
+    statement = "The report's QDN rate, which it matched to the archived curve's first iterations"
+    yield _claim("matched-rate", _SCRIPT, statement, "not given").not_testable(ARCHIVE)
     claim = _claim(
         "audit", "Report, network code audit", "Audit items N1 to N8", "faults in the archived code"
     )
@@ -88,6 +75,23 @@ def of_training(record: Record, start: Estimate) -> Iterator[Finding]:
     yield _claim("speed", _SPEED, statement, "2.07 s; 65 to 110 times; 41 minutes in all").not_testable(
         ARCHIVE
     )
+
+
+def of_spread(record: Record) -> Iterator[Finding]:
+    """The published losses, against every seed and starting rate of the supplement's rule."""
+    runs = {name: losses(where(record["runs"], readout=name)) for name in PUBLISHED}
+    note = f"Median and range of {len(runs['qdn'])} runs."
+    guessed = "The rule that adapts the rates is our guess, so it cannot refute the paper's."
+    for name, published in PUBLISHED.items():
+        statement = f"{NAMES[name]}'s information loss under the supplement's rule, %"
+        claim = _claim(name, _PAPER, statement, str(published), _near(published))
+        yield claim.judge(median_and_range(runs[name]), note=note, too_small=guessed)
+    # Losses over a coin's are all alike here, and infinities cannot be subtracted.
+    lin, quad, qdn = (np.minimum(values, 100) for values in runs.values())
+    claim = _claim(
+        "order", _PAPER, "QDN beats QUAD, and QUAD beats LIN: the smaller gap, points", "20.6", Within(1e-3)
+    )
+    yield claim.judge(median_and_range(np.minimum(lin - quad, quad - qdn)), note=note, too_small=guessed)
 
 
 def of_gains(record: Record) -> Iterator[Finding]:
@@ -103,6 +107,16 @@ def of_gains(record: Record) -> Iterator[Finding]:
     yield _claim(
         "gain-range", "Report, the range of gains", statement, "shrinks quickly", Within(high=50)
     ).judge(over_seeds(share), ".0f")
+    gains = record["adam"][-1]["gains"]
+    trained, optimum = (losses(where(record[how], readout="lin", gains=gains)) for how in ("adam", "optima"))
+    claim = _claim(
+        "lin-optimum",
+        _CORRECTED,
+        "Corrected LIN ends at the optimum: excess, points",
+        "the same",
+        Within.near(0, 0.3),
+    )
+    yield claim.judge(over_seeds(trained - optimum), ".2f")
 
 
 def growth(row: Row) -> float:
@@ -110,27 +124,64 @@ def growth(row: Row) -> float:
     return row["denominator"][-1] / (row["denominator"][0] or math.nan)
 
 
-def of_emergence(record: Record) -> Iterator[Finding]:
-    """The report does not give its random start, so free denominators are the first reading."""
+def of_emergence(record: Record, growth_at_start: Estimate) -> Iterator[Finding]:
+    """The report does not give its random start, so each of ours is a reading of it."""
     place = "Report, does normalisation emerge"
-    note = "With a free but slow denominator, chosen after the other free ones had failed. "
-    note += "A denominator rises from its random start already."
+    conditions = [name for name in RANDOM_STARTS if name.startswith(("kept", "free"))]
 
-    def judged(claim: Claim, measure: Callable[[list[Row]], np.ndarray]) -> Finding:
-        free = over_seeds(measure(where(record["runs"], condition="free, slow denominator")))
-        positive = over_seeds(measure(where(record["runs"], condition="kept positive")))
-        return claim.judge(free, other_readings={"Kept positive": positive}, note=note)
+    def judged(claim: Claim, measure: Callable[[list[Row]], np.ndarray], **options: Any) -> Finding:
+        found = {
+            name.capitalize(): over_seeds(measure(where(record["runs"], condition=name)))
+            for name in conditions
+        }
+        return claim.judge(
+            found.pop("Kept positive"),
+            other_choices=found,
+            note="With the denominator kept positive.",
+            **options,
+        )
 
     statement = "A learned denominator grows with spike count: log₁₀ of its rise"
     claim = _claim("denominator", place, statement, "grows", Within(0))
-    yield judged(claim, lambda rows: np.log10([growth(row) for row in rows]))
+    yield judged(
+        claim,
+        lambda rows: np.log10(np.clip([growth(row) for row in rows], 1e-3, None)),
+        null=("Before training", growth_at_start),
+    )
     statement = "From a random start, normalisation beats QUAD: lead, points"
     claim = _claim("beats-quad", place, statement, "beats it", Within(0))
-    yield judged(claim, lambda rows: record["quad"]["loss"] - losses(rows))
+    yield judged(claim, lambda rows: record["quad"]["loss"] - np.minimum(losses(rows), 100))
     statement = "A random start stays short of the analytic one: ratio of losses"
     claim = _claim("random-short", place, statement, "5 to 30", Within(5, 30))
     analytic = losses(where(record["runs"], condition="analytic start"))
-    yield judged(claim, lambda rows: losses(rows) / analytic)
+    yield judged(
+        claim,
+        lambda rows: losses(rows) / analytic,
+        too_small="Our starts fall on both sides of that range, and the report's is unknown.",
+    )
+    claim = _claim("qdn-trained", _SCRIPT, "QDN trained from its analytic start loses, %", "0.3", _near(0.3))
+    yield claim.judge(over_seeds(analytic))
+
+
+def of_division(record: Record) -> Iterator[Finding]:
+    """The report's open question, and the extensions that it names without giving their results."""
+    long = {
+        name: losses(where(record["long"], condition=name)) / record["analytic"]["loss"]
+        for name in LONG_CONDITIONS
+    }
+    statement = f"{record['config']['long_iterations']:,} iterations close the gap from a random start: ratio of losses"
+    claim = _claim(
+        "long-training", "Report, does normalisation emerge", statement, "left open", Within(high=1.25)
+    )
+    free, positive = map(over_seeds, long.values())
+    yield claim.judge(
+        positive, other_choices={"Free, slow denominator": free}, note="With the denominator kept positive."
+    )
+    statement = "The report's extensions: generic networks, learning signals, circuits, and other contrasts"
+    reason = (
+        "Our copy names them without their results. This chapter asks three of the four questions afresh."
+    )
+    yield _claim("extensions", "Report, figures", statement, "not given").not_testable(reason)
 
 
 def of_lesions(record: Record) -> Iterator[Finding]:
@@ -141,22 +192,42 @@ def of_lesions(record: Record) -> Iterator[Finding]:
         for name in ("full", "l1", "l2", "l3", "t3", "count, labels")
     )
     notes = {
-        "l3": "Ours may weight the neurons unequally, and so learn more than their total.",
+        "full": "The report itself did not reach it. The network is our reconstruction.",
         "count": "The exact value is 100, and any excess is the error of a finite table.",
     }
     for name, statement, published, rule, values in (
         ("full", "The Full network loses, %", "0.008 in the archive", Within(high=0.008), full),
-        ("l2", "L2 is about as good as Full: excess, points", "about equal", Within.near(0, 0.1), l2 - full),
-        ("l3", "L3, without normalisation, loses, %", "about 100", Within.near(100, 1), l3),
         ("t3", "T3 alone is near the optimum: loss, %", "0.29, 0.39 or 1.14", Within(high=1.14), t3),
         ("count", "The best function of total count loses, %", "100.2", Within.near(100, 1), table),
     ):
         yield _claim(name, place, statement, published, rule).judge(
             over_seeds(values), ".2f" if values.mean() > 0.1 else ".2g", note=notes.get(name, "")
         )
-    yield _claim("l1", place, "L1 is worse than L2: excess, points", "worst of the rest", Within(0)).judge(
-        over_seeds(l1 - l2), ".2g", other_readings={"With T1 and T2 swapped": over_seeds(l2 - l1)}
+    claim = _claim(
+        "l3", place, "L3, which sees only total count, loses at least, %", "about 100", Within.near(100, 1)
     )
+    bound = losses(where(record["runs"], readout="count, posteriors"))
+    why = (
+        f"No function of total count beats its table. Our L3, with free weights, loses {over_seeds(l3):.2f}."
+    )
+    yield claim.check(over_seeds(bound), ".2f", why)
+    swapped = "With T1 and T2 swapped"
+    claim = _claim(
+        "l2", place, "L2 is about as good as Full: excess, points", "about equal", Within.near(0, 0.1)
+    )
+    yield claim.judge(over_seeds(l2 - full), ".2g", other_choices={swapped: over_seeds(l1 - full)})
+    claim = _claim(
+        "l1",
+        place,
+        "L1 is worse than Full, L2 and T3: excess over the worst, points",
+        "worst of the rest",
+        Within(0),
+    )
+    as_named, as_swapped = (
+        over_seeds(one - np.max([full, other, t3], axis=0)) for one, other in ((l1, l2), (l2, l1))
+    )
+    unknown = "The archive's formula is lost, and so is its training."
+    yield claim.judge(as_named, ".2g", other_choices={swapped: as_swapped}, too_small=unknown)
     yield _claim("t3-runs", place, "Which runs gave the archive's three T3 losses", "unknown").not_testable(
         ARCHIVE
     )

@@ -84,7 +84,7 @@ def study(settings: DivisionSettings, remember: Remember) -> dict[str, Any]:
     """What the record holds."""
     rates = remember("rates", _choose_rates, settings)
     low_gains = settings.model_copy(
-        update={"gains": sorted(settings.gains)[: (len(settings.gains) + 1) // 2]}
+        update={"gains": tuple(sorted(settings.gains))[: (len(settings.gains) + 1) // 2]}
     )
     conditions = {
         "all_gains": (settings, "posterior"),

@@ -19,6 +19,8 @@ NAMES = {
     "l2": "L2",
     "l3": "L3",
     "t3": "T3",
+    "mlp": "Generic",
+    "mlp10": "Generic, ten times the size",
 }
 
 
@@ -44,6 +46,11 @@ def tested(row: Row) -> Estimate:
 def over_seeds(values: np.ndarray) -> Estimate:
     """The mean over seeds with its interval. A diverged seed is never averaged away."""
     return Estimate.mean_of(values) if np.isfinite(values).all() else Estimate.exact(math.inf)
+
+
+def median_and_range(values: np.ndarray) -> Estimate:
+    """For a few runs that may have diverged, where a mean would say nothing."""
+    return Estimate(float(np.median(values)), float(values.min()), float(values.max()))
 
 
 def describe(config: Mapping[str, Any]) -> str:

@@ -1,15 +1,24 @@
 """What the stability paper claims. A figure with a ± is matched to twice that, and one without to a quarter."""
 
-from collections.abc import Mapping
+import math
+from collections.abc import Callable, Iterator, Mapping
+from functools import partial
 from typing import NamedTuple
+
+import numpy as np
+from scipy import stats
 
 from neuroprior.evidence.claims import Claim, Finding, Within
 from neuroprior.evidence.estimates import Estimate
+from neuroprior.evidence.records import Record
 from neuroprior.stability.activations import ACTIVATIONS
+from neuroprior.studies.stability.summaries import over_networks, percentile_95
 
 Readings = Mapping[str, Mapping[str, Estimate]]
-"""A measurement for each activation, under each named reading. The first reading is the one that is judged."""
-SEARCHED = "The nearest reading was found by searching afterwards."
+"""A measurement for each activation, under each named reading."""
+Values = Mapping[tuple[str, str], np.ndarray]
+"""Under one reading, by quantity and activation: (networks, samples)."""
+BOUNDED = ACTIVATIONS[1:]
 
 
 def _claim(name: str, place: str, statement: str, published: str, rule: Within) -> Claim:
@@ -29,17 +38,6 @@ class Measure(NamedTuple):
             | {label: format(values[name], self.spec) for label, values in readings.items()}
             for name in next(iter(readings.values()))
         ]
-
-    def findings(self, readings: Readings, note: str = "") -> list[Finding]:
-        """Each claim's verdict."""
-        first, *others = readings
-        found = []
-        for name, claim in self.claims.items():
-            under_others = {label: readings[label][name] for label in others}
-            found.append(
-                claim.judge(readings[first][name], self.spec, other_readings=under_others, note=note)
-            )
-        return found
 
 
 def _measure(
@@ -102,15 +100,205 @@ PARTICIPATION = _measure(
 _ALIGNMENT = "Alignment with a Laplace kernel, minus ReLU's"
 ALIGNMENT = _measure("alignment", "The kernel analysis", _ALIGNMENT, "+.3f", None, _ALIGNED, _ALIGNED)
 
+SUBLINEAR = _measure(
+    "sublinear", _GROWTH, "Inputs whose α is under 0.95, %", ".0f", None, *[("most", Within(50))] * 2
+)
+ALPHA_SPREAD = _measure(
+    "alpha-spread",
+    _GROWTH,
+    "Deviation of α over initialisations",
+    ".2g",
+    *((str(sd), Within(sd / 2, sd * 2)) for sd in (0.05, 0.03, 0.04)),
+)
+NEAR_ONE = _measure(
+    "near-one",
+    _SPECTRA,
+    "Norms between 0.5 and 2, %",
+    ".0f",
+    None,
+    *[("concentrated near 1", Within(90))] * 2,
+)
+OVER_TEN = _measure(
+    "over-ten",
+    _SPECTRA,
+    "Networks whose 95th percentile exceeds 10, %",
+    ".0f",
+    ("often", Within(25)),
+    None,
+    None,
+)
+OFF_MANIFOLD = _measure(
+    "off-manifold",
+    _SPECTRA,
+    "Gain off the manifold over gain on it",
+    ".2f",
+    None,
+    *[("drastically less", Within(high=0.5))] * 2,
+)
+LIPSCHITZ = _claim("lipschitz", _SET_UP, "The Lipschitz constant of tanh", "about 1", Within.near(1, 0.25))
+JENSEN = _claim(
+    "jensen",
+    _DAMPING,
+    "E[φ′²] is far less than (E|φ′|)²: their smallest ratio, for tanh",
+    "much less than 1",
+    Within(high=0.9),
+)
+RELU_SWINGS = _claim(
+    "relu-swings", _DAMPING, "ReLU's ‖D‖ swings: layers below its largest value, %", "fluctuates", Within(1)
+)
+FULLY_ACTIVE = _claim(
+    "fully-active",
+    _DAMPING,
+    "ReLU networks in which some input switches on every unit, %",
+    "can happen",
+    Within(1),
+)
+
 _CONDITIONS = "ReLU breaks conditions 3 to 5 and the others meet them: cases of 9 that agree"
 CONDITIONS = _claim("conditions", _SET_UP, _CONDITIONS, "all", Within(9))
-_LIPSCHITZ = "tanh has unit variance and a Lipschitz constant near 1: the constant"
-LIPSCHITZ = _claim("lipschitz", _SET_UP, _LIPSCHITZ, "about 1", Within.near(1, 0.25))
-_ORDER = "Both bounded activations have a smaller norm than ReLU: the larger ratio"
-ORDER = _claim("norm-order", _SPECTRA, _ORDER, "0.26", Within(high=1))
-_CANTELLI = "ReLU's norms have mean 4.3 and deviation 2.1: the largest 95th percentile that this allows"
+_CANTELLI = "The largest 95th percentile that ReLU's mean of 4.3 allows, if its ± of 2.1 is over inputs"
 CANTELLI = _claim("cantelli", _SPECTRA, _CANTELLI, "18.7", Within(18.7))
-_JENSEN = "E[φ′²] is far less than (E|φ′|)²: the smallest ratio in any layer"
-JENSEN = _claim("jensen", _DAMPING, _JENSEN, "much less than 1", Within(high=1))
-_SWINGS = "ReLU's ‖D‖ swings between 0 and its largest value: share of layers below that, %"
-RELU_SWINGS = _claim("relu-swings", _DAMPING, _SWINGS, "fluctuates", Within(1))
+SUB_GAUSSIAN = _claim(
+    "sub-gaussian",
+    _DAMPING,
+    "Bounded slopes are sub-Gaussian: activations of 3 whose slopes are bounded",
+    "the bounded two",
+    Within(2),
+)
+
+_ORDERS = {
+    "norm": (_SPECTRA, "a smaller norm", "0.26", max),
+    "rank": (_SPECTRA, "a lower effective rank", "about 0.4", max),
+    "tail": (_SPECTRA, "fewer singular values above 1% of the largest", "far fewer", max),
+    "distortion": (_MANIFOLD, "less distortion", "0.44", max),
+    "variation": ("The kernel analysis", "a kernel that varies less", "less", max),
+    "correlation": (_MANIFOLD, "a higher distance correlation", "1.35", min),
+}
+ORDERS = {
+    quantity: _claim(
+        f"{quantity}-order",
+        place,
+        f"Both bounded activations have {words} than ReLU: the worse ratio",
+        published,
+        Within(high=1) if worse is max else Within(1),
+    )
+    for quantity, (place, words, published, worse) in _ORDERS.items()
+}
+"""The paper's thesis, without its figures."""
+
+
+def _ratio(values: Values, quantity: str, name: str) -> np.ndarray:
+    """Each network's mean over ReLU's, with the same weights."""
+    return values[quantity, name].mean(1) / values[quantity, "ReLU"].mean(1)
+
+
+def _worse_ratio(values: Values, quantity: str) -> Estimate:
+    ratios = [Estimate.mean_of(_ratio(values, quantity, name)) for name in BOUNDED]
+    return _ORDERS[quantity][-1](ratios, key=lambda ratio: ratio.value)
+
+
+def _spread(means: np.ndarray) -> Estimate:
+    """The standard deviation of a few normal samples, with its χ² interval."""
+    freedom = len(means) - 1
+    low, high = means.std(ddof=1) * np.sqrt(freedom / stats.chi2.ppf([0.975, 0.025], freedom))
+    return Estimate(means.std(ddof=1), low, high)
+
+
+def _mean(quantity: str) -> Callable[[Values, str], Estimate]:
+    return lambda values, name: over_networks(values[quantity, name])
+
+
+_BY_ACTIVATION: list[tuple[Measure, Callable[[Values, str], Estimate]]] = [
+    (ALPHA, _mean("alpha")),
+    (SUBLINEAR, lambda values, name: over_networks(100 * (values["alpha", name] < 0.95))),
+    (ALPHA_SPREAD, lambda values, name: _spread(values["alpha", name].mean(1))),
+    (ALPHA_FALL, _mean("fall")),
+    (NORM, _mean("norm")),
+    (P95, lambda values, name: percentile_95(values["norm", name])),
+    (NEAR_ONE, lambda values, name: over_networks(100 * (abs(np.log2(values["norm", name])) <= 1))),
+    (
+        OVER_TEN,
+        lambda values, name: over_networks(100 * (np.percentile(values["norm", name], 95, axis=1) > 10)),
+    ),
+    (RANK, _mean("rank")),
+    (DECAY, _mean("decay")),
+    (OFF_MANIFOLD, _mean("off")),
+    (DAMPING, _mean("damping")),
+    (CORRELATION, _mean("correlation")),
+    (DISTORTION, _mean("distortion")),
+    (PARTICIPATION, lambda values, name: Estimate.mean_of(100 * (1 - _ratio(values, "participation", name)))),
+    (ALIGNMENT, lambda values, name: over_networks(values["alignment", name] - values["alignment", "ReLU"])),
+]
+
+
+class Judged(NamedTuple):
+    """A claim, how its figure is printed and measured, and the key of its null among `measures`."""
+
+    claim: Claim
+    spec: str
+    measure: Callable[[Values], Estimate]
+    null: tuple[str, str] | None = None
+
+
+def _for(name: str, measure: Callable[[Values, str], Estimate]) -> Callable[[Values], Estimate]:
+    return lambda values: measure(values, name)
+
+
+_NULLS = {
+    **{DECAY.claims[name].id: ("ReLU", DECAY.claims["ReLU"].id) for name in BOUNDED},
+    **{ALIGNMENT.claims[name].id: ("The identity matrix", "identity") for name in BOUNDED},
+}
+JUDGED = [
+    *(Judged(claim, ".2f", partial(_worse_ratio, quantity=quantity)) for quantity, claim in ORDERS.items()),
+    *(
+        Judged(claim, group.spec, _for(name, measure), _NULLS.get(claim.id))
+        for group, measure in _BY_ACTIVATION
+        for name, claim in group.claims.items()
+    ),
+    Judged(LIPSCHITZ, ".2f", _for("tanh", _mean("lipschitz"))),
+    Judged(JENSEN, ".2f", _for("tanh", _mean("jensen"))),
+    Judged(RELU_SWINGS, ".1f", _for("ReLU", _mean("swings"))),
+    Judged(FULLY_ACTIVE, ".0f", _for("ReLU", _mean("active"))),
+]
+
+
+def measures() -> dict[str, Callable[[Values], Estimate]]:
+    """What is recorded under each reading: every claim's figure by its id, and the nulls that are no claim's."""
+    found = {judged.claim.id: judged.measure for judged in JUDGED}
+    return found | {
+        "identity": lambda values: over_networks(values["identity", "ReLU"] - values["alignment", "ReLU"])
+    }
+
+
+def estimates(record: Record, key: str) -> list[Estimate]:
+    """One of `measures` under each of the record's readings."""
+    return [
+        Estimate(*(math.nan if x is None else x for x in row["estimates"][key])) for row in record["readings"]
+    ]
+
+
+def verdicts(record: Record) -> np.ndarray:
+    """Each claim's verdict under each reading alone: (claims, readings)."""
+    return np.array(
+        [
+            [each.claim.rule.decide(found) for found in estimates(record, each.claim.id)]
+            for each in JUDGED
+            if each.claim.rule
+        ]
+    )
+
+
+def of_readings(record: Record) -> Iterator[Finding]:
+    """Every claim: measured as the paper is written, and judged against all the readings."""
+    for claim, spec, _, null in JUDGED:
+        written, *others = estimates(record, claim.id)
+        yield claim.judge(
+            written,
+            spec,
+            other_choices={f"Reading {number}": other for number, other in enumerate(others, start=2)},
+            null=null and (null[0], estimates(record, null[1])[0]),
+        )
+    unbounded = {"If it is over initialisations, the only ± that the paper defines": Estimate.exact(math.inf)}
+    yield CANTELLI.judge(
+        Estimate.exact(4.3 + 19**0.5 * 2.1), ".2f", other_choices=unbounded, note="By Cantelli's inequality."
+    )

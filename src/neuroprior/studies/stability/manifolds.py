@@ -1,13 +1,14 @@
 """The paper's latent manifold, and how well a map keeps its geometry."""
 
 from collections.abc import Callable
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from neuroprior.stability.ensembles import Reading, draw_weights, gaussian_inputs
+from neuroprior.stability.ensembles import Network, Reading, draw_weights, gaussian_inputs
 
 NOISE = 0.1
 
@@ -37,11 +38,16 @@ def participation_ratio(activity: Tensor) -> float:
     return (covariance.trace() ** 2 / covariance.square().sum()).item()
 
 
+@lru_cache(maxsize=2)
+def _pairs(count: int) -> Tensor:
+    i, j = torch.triu_indices(count, count, 1)
+    return i * count + j
+
+
 def _distances(points: Tensor) -> Tensor:
     # A matrix product is far quicker than `pdist`, and centring keeps it accurate.
     centred = points - points.mean(0)
-    i, j = torch.triu_indices(len(points), len(points), 1)
-    return torch.cdist(centred, centred)[i, j]
+    return torch.cdist(centred, centred).flatten().index_select(0, _pairs(len(points)))
 
 
 def geometry(x: Tensor, y: Tensor) -> Geometry:
@@ -54,6 +60,18 @@ def geometry(x: Tensor, y: Tensor) -> Geometry:
         scale_free_distortion=(ratio / ratio.mean() - 1).abs().mean().item(),
         participation=participation_ratio(y),
     )
+
+
+def gain_off_over_on(
+    network: Network, rng: np.random.Generator, reading: Reading, points: int = 8
+) -> np.ndarray:
+    """At points of the manifold: the network's typical gain across the sheet's three dimensions, over that within."""
+    _, x = latent_manifold(network.width, reading, rng)
+    within = torch.linalg.svd(x - x.mean(0), full_matrices=False).Vh[:3]
+    jacobians = network.jacobians(x[:points])
+    on = (jacobians @ within.T).square().sum((1, 2))
+    off = jacobians.square().sum((1, 2)) - on
+    return (off / (network.width - 3) / (on / 3)).sqrt().numpy()
 
 
 def through(

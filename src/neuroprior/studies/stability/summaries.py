@@ -3,7 +3,6 @@
 from collections.abc import Callable, Mapping
 
 import numpy as np
-from scipy import stats
 
 from neuroprior.evidence.estimates import Estimate
 
@@ -40,6 +39,6 @@ def all_depths(values: ByActivation) -> dict[str, Estimate]:
 
 
 def exponential_fit(singular_values: np.ndarray) -> float:
-    """R² of a straight line through the logarithms of the largest quarter of a spectrum."""
-    top = np.log(singular_values[: len(singular_values) // 4].clip(1e-300))
-    return float(stats.linregress(np.arange(len(top)), top).rvalue ** 2)
+    """R² of a straight line through the logarithms of a spectrum, down to a millionth of its largest value."""
+    logs = np.log(singular_values[singular_values > singular_values[0] / 1e6])
+    return float(np.corrcoef(np.arange(len(logs)), logs)[0, 1] ** 2) if len(logs) > 2 else np.nan

@@ -1,28 +1,33 @@
 """The claims of sections V-D and VI, judged on whatever training records there are."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from functools import partial
+from itertools import product
 
 import numpy as np
 
+from neuroprior.corf import PushPullCORF
 from neuroprior.evidence.claims import Claim, Finding, Within
 from neuroprior.evidence.estimates import Estimate
-from neuroprior.studies.two_tower import published
+from neuroprior.studies.two_tower import intervals, published, tables
 from neuroprior.studies.two_tower.published import TITLES
-from neuroprior.studies.two_tower.results import Group, Results
-from neuroprior.vision.groups import accuracy_gain, over_seeds_and_images, shared_seeds
+from neuroprior.studies.two_tower.results import ABLATIONS, Group, Results
+from neuroprior.vision.evaluation import NOISE_SDS
+from neuroprior.vision.groups import shared_seeds
 from neuroprior.vision.models import build_model
 from neuroprior.vision.schedule import rate_factor
 
 _POST_HOC = "(added after seeing the curves)"
+Measure = Callable[[Group, Group], Estimate]
 
 
 def _basis(*groups: Group) -> str:
     seeds = len(shared_seeds(*groups))
-    few = ("no seed in common, and so no interval.", "one seed, which gives no interval.")
-    return f"{groups[0].epochs} epochs, " + (f"{seeds} seeds." if seeds > 1 else few[seeds])
+    count = f"{seeds} seeds" if seeds > 1 else ("no seed in common", "one seed")[seeds]
+    kinds = tables.float_types(*groups)
+    return f"{groups[0].epochs} epochs, {count}" + f", mixing {' and '.join(kinds)}" * (len(kinds) > 1) + "."
 
 
 def _converged(claim: Claim, groups: list[Group], measure: Callable[[Group], Estimate], spec: str) -> Finding:
@@ -35,11 +40,35 @@ def _converged(claim: Claim, groups: list[Group], measure: Callable[[Group], Est
     return claim.judge(measure(groups[0]), spec, too_small=short, note=_basis(*groups))
 
 
-def _compared(claim: Claim, groups: list[Group], measure: Callable[[Group, Group], Estimate]) -> Finding:
-    """Judge a comparison in percentage points, at the longest budget that both models have."""
-    if not groups:
+def _compared(
+    claim: Claim,
+    results: Results,
+    dataset: str,
+    models: tuple[str, str],
+    measure: Measure,
+    choices: Mapping[str, Measure] | None = None,
+    cannot_refute: str = "",
+) -> Finding:
+    """Judge a comparison in percentage points, at the longest budget that both models have.
+
+    A run with the layer as the paper prints it is one more reading, where its interval is known.
+    """
+    if not (groups := results.longest(dataset, *models)):
         return claim.not_run()
-    return claim.judge(measure(*groups) * 100, "+.1f", note=f"A finding at this budget: {_basis(*groups)}")
+    first, second = groups
+    others = {name: other(first, second) * 100 for name, other in (choices or {}).items()}
+    note = f"A finding at this budget: {_basis(*groups)}"
+    for variant, recipe in results.variants():
+        if recipe is first and variant.variant == ABLATIONS["literal"]:
+            printed = measure(variant, second) * 100
+            if math.isfinite(printed.high):
+                others["With the printed layer"] = printed
+            else:
+                note += f" With the printed layer and one seed: {printed:+.1f}."
+    too_small = cannot_refute or intervals.why_too_short(results, first)
+    return claim.judge(
+        measure(first, second) * 100, "+.1f", other_choices=others, too_small=too_small, note=note
+    )
 
 
 def _by_seed(measure: Callable[[dict], float]) -> Callable[[Group, Group], Estimate]:
@@ -75,8 +104,21 @@ def size_findings() -> Iterator[Finding]:
         claim = Claim(
             f"size-{name.lower().replace(' ', '-')}", "corf", "Section V-D", statement, str(millions), rule
         )
-        note = "Pooling and heads were chosen to fit these counts."
-        yield claim.judge(Estimate.exact(count / 1e6), ".3f", note=note)
+        yield claim.check(
+            Estimate.exact(count / 1e6), ".3f", "Pooling and heads were chosen to fit these counts."
+        )
+    nine = build_model("two_tower", 100, corf=PushPullCORF(np.linspace(1, 5, 9)))
+    statement = (
+        "The layer has nine scales, as its list of layers says: parameters of two_tower then, millions"
+    )
+    claim = Claim("nine-scales", "corf", "Section IV-A", statement, "13.45", Within.near(13.45, 0.005))
+    count = sum(weight.numel() for weight in nine.parameters())
+    yield claim.judge(
+        Estimate.exact(count / 1e6),
+        ".3f",
+        note="Its Figure 5 has 17.",
+        too_small="The count depends on heads that we chose.",
+    )
 
 
 def table_findings(results: Results) -> Iterator[Finding]:
@@ -87,7 +129,7 @@ def table_findings(results: Results) -> Iterator[Finding]:
         rule = Within(mean - spread)
         claim = Claim(f"accuracy-{dataset}-{model}", "corf", place, statement, f"{mean} ± {spread}", rule)
         groups = results.longest(dataset, model)
-        yield _converged(claim, groups, lambda group: over_seeds_and_images(group.correct()) * 100, ".1f")
+        yield _converged(claim, groups, lambda group: intervals.accuracy(results, group) * 100, ".1f")
 
 
 def _over_epochs(run: dict, column: str) -> float:
@@ -96,50 +138,94 @@ def _over_epochs(run: dict, column: str) -> float:
 
 def _speed_findings(results: Results) -> Iterator[Finding]:
     """The paper does not define "optimizes faster", so both curves are judged."""
-    groups = results.longest("cifar10", "two_tower", "resnet18")
+    pair = ("two_tower", "resnet18")
     statement = "two_tower optimises faster: lead in validation accuracy over all epochs on CIFAR-10, points"
     claim = Claim("optimises-faster", "corf", "Section VI", statement, "faster", Within(0))
-    yield _compared(claim, groups, _by_seed(lambda run: _over_epochs(run, "val_accuracy")))
+    yield _compared(claim, results, "cifar10", pair, _by_seed(lambda run: _over_epochs(run, "val_accuracy")))
     statement = (
         f"two_tower optimises faster: lead in training loss on CIFAR-10, hundredths of a nat {_POST_HOC}"
     )
     claim = Claim("optimises-faster-loss", "corf", "Section VI", statement, "faster", Within(0))
-    yield _compared(claim, groups, _by_seed(lambda run: -_over_epochs(run, "train_loss")))
+    yield _compared(claim, results, "cifar10", pair, _by_seed(lambda run: -_over_epochs(run, "train_loss")))
+
+
+def _on_test(run: dict, metric: str) -> float:
+    return run["test"][metric]
+
+
+def _complementary(results: Results) -> Finding:
+    """Any second network mends some of the first one's errors, so the null is ResNet-18 from another seed."""
+    statement = "CORF complements ResNet: more of its errors are mended by corf4 than by another seed, points"
+    claim = Claim("complementary", "corf", "Section VI", statement, "possibly", Within(0))
+    groups = results.longest("cifar10", "corf4", "resnet18")
+    if not groups or len(groups[1].runs) < 2:
+        return claim.not_run()
+    tower, resnets = (group.correct() for group in groups)
+    leads = [
+        (tower.mean(0) - np.delete(resnets, seed, axis=0).mean(0))[right == 0].mean()
+        for seed, right in enumerate(resnets)
+    ]
+    note = f"Over resnet18's seeds; {_basis(*groups)} A control on pixels might mend as many."
+    return claim.judge(
+        Estimate.mean_of(leads) * 100,
+        "+.1f",
+        note=note,
+        too_small=intervals.why_too_short(results, groups[0]),
+    )
+
+
+def _other_tower(results: Results) -> Finding:
+    statement = "Another deep network gains too: two_tower over its backbone alone, points"
+    claim = Claim("any-deep-network", "corf", "Section VI", statement, "expected", Within(0))
+    for group, rival in product(results.groups, repeat=2):
+        models = (group.model, rival.model) == ("two_tower", "single") and not rival.settings["front"]
+        alike = all(getattr(group, name) == getattr(rival, name) for name in ("epochs", "fingerprint"))
+        if (
+            models
+            and alike
+            and group.settings["backbone"]
+            and rival.settings.items() <= group.settings.items()
+        ):
+            images = group.first["provenance"]["data"]["images"]["train"]
+            note = f"The backbone {group.settings['backbone']} on {images:,} images of {group.dataset}."
+            gain = intervals.accuracy(results, group, rival) * 100
+            return claim.judge(
+                gain, "+.1f", note=f"{note} {_basis(group, rival)}", too_small="One backbone refutes nothing."
+            )
+    return claim.not_run("sweeps/other_tower.yml runs it.")
 
 
 def comparison_findings(results: Results) -> Iterator[Finding]:
     """The gains over ResNet-18, the effects of dropping or deepening a tower, and the controls."""
-    measures = {0: accuracy_gain, 3: _by_seed(lambda run: run["test"]["macro_f1"])}
+    accuracy_gain = partial(intervals.accuracy, results)
     for dataset, title in TITLES.items():
-        for column, measure in measures.items():
-            key, metric = list(published.METRICS.items())[column]
+        for column, (key, metric) in enumerate(published.METRICS.items()):
+            measure = accuracy_gain if key == "accuracy" else _by_seed(partial(_on_test, metric=key))
             ours, our_spread = published.SCORES[dataset, "two_tower"][column]
             base, base_spread = published.SCORES[dataset, "resnet18"][column]
             statement = f"{metric}: two_tower gains over resnet18 on {title}, points"
             rule = Within(round(ours - base - math.hypot(our_spread, base_spread), 1))
             claim = Claim(f"gain-{key}-{dataset}", "corf", "Table I", statement, f"+{ours - base}", rule)
-            yield _compared(claim, results.longest(dataset, "two_tower", "resnet18"), measure)
+            yield _compared(claim, results, dataset, ("two_tower", "resnet18"), measure)
         statement = f"Dropping the ResNet tower costs accuracy on {title}, points"
         claim = Claim(
             f"drop-resnet-{dataset}", "corf", "Section V-D", statement, "a significant loss", Within(0)
         )
-        yield _compared(claim, results.longest(dataset, "two_tower", "corf4"), accuracy_gain)
+        yield _compared(claim, results, dataset, ("two_tower", "corf4"), accuracy_gain)
         said = "almost the same" if dataset == "cifar10" else "a significant gain"
         rule = Within(-3, 3) if dataset == "cifar10" else Within(0)
         statement = f"corf6 against corf4 on {title}, points"
         claim = Claim(f"depth-{dataset}", "corf", "Section V-D", statement, said, rule)
-        yield _compared(claim, results.longest(dataset, "corf6", "corf4"), accuracy_gain)
+        yield _compared(claim, results, dataset, ("corf6", "corf4"), accuracy_gain)
     for control in ("pixel", "grey"):
         statement = f"The CORF layer is what helps: two_tower over {control}_two_tower on CIFAR-10, points"
         claim = Claim(
             f"control-{control}", "corf", "Section VI", statement, "credited, not tested", Within(0)
         )
-        yield _compared(claim, results.longest("cifar10", "two_tower", f"{control}_two_tower"), accuracy_gain)
+        yield _compared(claim, results, "cifar10", ("two_tower", f"{control}_two_tower"), accuracy_gain)
     yield from _speed_findings(results)
-    claim = Claim(
-        "any-deep-network", "corf", "Section VI", "Any other deep network would gain too", "expected"
-    )
-    yield claim.not_run("The library pairs the CORF tower with ResNet-18 only.")
+    yield _complementary(results)
+    yield _other_tower(results)
 
 
 def decay_alone(config: dict, steps_per_epoch: int) -> np.ndarray:
@@ -169,6 +255,12 @@ def near_decay(group: Group) -> np.ndarray:
     return np.array(near)
 
 
+def _share_in_clusters(group: Group) -> Estimate:
+    centres = published.LEARNED["cifar10", "two_tower"][:2]
+    near = (abs(kept(group, "sigma")[..., None] / centres - 1) < 0.2).any(-1)
+    return Estimate.mean_of(100 * near.mean(1))
+
+
 def learned_findings(results: Results) -> Iterator[Finding]:
     """Whether σ is learned, and where σ and k end up. The paper gives no spread, so we allow a fifth either way."""
     statement = f"Scales of two_tower on CIFAR-10 that end over 10% from decay alone, % {_POST_HOC}"
@@ -179,36 +271,72 @@ def learned_findings(results: Results) -> Iterator[Finding]:
         yield claim.judge(moved, ".0f", note=f"A finding at this budget: {_basis(*groups)}")
     else:
         yield claim.not_run()
+    statement = (
+        "The scales of two_tower on CIFAR-10 gather at two values: share within a fifth of 0.46 or 1.24, %"
+    )
+    claim = Claim("sigma-clusters", "corf", "Figure 5", statement, "all", Within(90))
+    yield _converged(claim, groups, _share_in_clusters, ".0f")
     for (dataset, model), (low, high, k) in published.LEARNED.items():
         groups = results.longest(dataset, model)
         where = f"{model} on {TITLES[dataset]}"
         statement = f"Largest learned σ of {where}, pixels"
         rule = Within.near(high, high / 5)
-        claim = Claim(
-            f"sigma-{dataset}-{model}", "corf", "Section V-D", statement, f"{high} (smallest {low})", rule
-        )
+        claim = Claim(f"sigma-{dataset}-{model}", "corf", "Section V-D", statement, str(high), rule)
         yield _converged(claim, groups, lambda group: Estimate.mean_of(kept(group, "sigma").max(1)), ".2f")
+        statement = f"Smallest learned σ of {where}, pixels"
+        claim = Claim(
+            f"sigma-least-{dataset}-{model}",
+            "corf",
+            "Section V-D",
+            statement,
+            str(low),
+            Within.near(low, low / 5),
+        )
+        yield _converged(claim, groups, lambda group: Estimate.mean_of(kept(group, "sigma").min(1)), ".2f")
         rule = Within.near(k, k / 5)
         claim = Claim(f"k-{dataset}-{model}", "corf", "Section V-D", f"Learned k of {where}", str(k), rule)
         yield _converged(claim, groups, lambda group: Estimate.mean_of(kept(group, "k")), ".2f")
 
 
-def retained(run: dict, metric: str = "accuracy") -> float:
-    """The share of its clean score that a model keeps, averaged over the noise levels."""
-    clean, *noisy = (row[metric] for row in run["noise"])
-    return float(np.mean(noisy) / clean)
+def retained(run: dict, metric: str = "accuracy", sd: float | None = None) -> float:
+    """The share of its clean score that a model keeps, averaged over the noise levels, or those of one `sd`."""
+    clean, *noisy = run["noise"]
+    return float(np.mean([row[metric] for row in noisy if sd in (None, row["sd"])]) / clean[metric])
 
 
 def noise_findings(results: Results) -> Iterator[Finding]:
     """Figure 6 on its own data set, and the general statement of section VI on CIFAR."""
     swept = results.with_noise()
+
+    def judged(claim: Claim, dataset: str, rival: str, metric: str = "accuracy") -> Finding:
+        levels = {f"At sd {sd}": _by_seed(partial(retained, metric=metric, sd=sd)) for sd in NOISE_SDS}
+        other_data = "" if dataset == "imagenet100" else "The paper's test is on ImageNet-100."
+        return _compared(
+            claim,
+            swept,
+            dataset,
+            ("two_tower", rival),
+            _by_seed(partial(retained, metric=metric)),
+            levels,
+            other_data,
+        )
+
     for dataset, title in TITLES.items():
         place = "Figure 6" if dataset == "imagenet100" else "Section VI"
-        groups = swept.longest(dataset, "two_tower", "resnet18")
         for prefix, metric, name in (("noise", "accuracy", "accuracy"), ("noise-f1", "macro_f1", "macro-F1")):
             statement = f"two_tower keeps more of its {name} under noise than resnet18 on {title}, points"
             claim = Claim(f"{prefix}-{dataset}", "corf", place, statement, "more resilient", Within(0))
-            yield _compared(claim, groups, _by_seed(partial(retained, metric=metric)))
-    statement = f"two_tower keeps more of its accuracy under noise than grey_two_tower on CIFAR-10, points {_POST_HOC}"
-    claim = Claim("noise-control-grey", "corf", "Section VI", statement, "credited, not tested", Within(0))
-    yield _compared(claim, swept.longest("cifar10", "two_tower", "grey_two_tower"), _by_seed(retained))
+            yield judged(claim, dataset, "resnet18", metric)
+    for control in ("grey", "pixel"):
+        statement = (
+            f"two_tower keeps more of its accuracy under noise than {control}_two_tower on CIFAR-10, points"
+        )
+        claim = Claim(
+            f"noise-control-{control}",
+            "corf",
+            "Section VI",
+            f"{statement} {_POST_HOC}",
+            "credited, not tested",
+            Within(0),
+        )
+        yield judged(claim, "cifar10", f"{control}_two_tower")

@@ -88,7 +88,7 @@ class Results:
             if g.variant and (recipe := recipes.get((g.dataset, g.model, g.epochs, g.fingerprint)))
         ]
 
-    def ablation(self, name: str) -> tuple[Group, Group]:
-        """The first pair of `variants` that is this one of `ABLATIONS`, with corf4 on CIFAR-10. The book has each."""
-        pairs = (pair for pair in self.variants() if (pair[0].dataset, pair[0].model) == ("cifar10", "corf4"))
+    def ablation(self, name: str, model: str = "corf4") -> tuple[Group, Group]:
+        """The first pair of `variants` that is this one of `ABLATIONS`, on CIFAR-10. The book has each for corf4."""
+        pairs = (pair for pair in self.variants() if (pair[0].dataset, pair[0].model) == ("cifar10", model))
         return next(pair for pair in pairs if pair[0].variant == ABLATIONS[name])

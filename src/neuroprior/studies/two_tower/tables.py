@@ -7,10 +7,11 @@ import numpy as np
 
 from neuroprior.evidence.claims import NOT_RUN
 from neuroprior.evidence.records import Record
+from neuroprior.studies.two_tower import intervals
 from neuroprior.studies.two_tower.published import METRICS, SCORES, TITLES
 from neuroprior.studies.two_tower.results import Group, Results, variant_of
 from neuroprior.vision.datasets import DATASETS
-from neuroprior.vision.groups import accuracy_gain, gain_over_images, shared_seeds
+from neuroprior.vision.groups import gain_over_images, shared_seeds
 
 Row = dict[str, object]
 
@@ -66,7 +67,8 @@ def every_group(results: Results) -> list[Row]:
     return [{"Data": g.dataset, "Model": label(g), **_ours(g)} for g in _in_order(results)]
 
 
-def _arithmetic(run: Record) -> str:
+def arithmetic(run: Record) -> str:
+    """The float types that a run was trained in."""
     stages = [*run["provenance"].get("resumed_from", []), run["provenance"]]
     return ", ".join(dict.fromkeys(stage["precision"] for stage in stages))
 
@@ -78,7 +80,7 @@ def every_run(results: Results) -> list[Row]:
             "Data": group.dataset,
             "Model": label(group),
             "Seed": seed,
-            "Arithmetic": _arithmetic(run),
+            "Arithmetic": arithmetic(run),
             "Epoch kept": f"{run['best_epoch']} of {group.epochs}",
             "Accuracy": f"{100 * run['test']['accuracy']:.1f}",
         }
@@ -97,12 +99,20 @@ def failures(results: Results) -> list[Row]:
     ]
 
 
-def _difference(first: Group, second: Group) -> Row:
+def float_types(*groups: Group) -> list[str]:
+    """Every float type among the groups' runs."""
+    return sorted(
+        {kind for group in groups for run in group.runs.values() for kind in arithmetic(run).split(", ")}
+    )
+
+
+def _difference(results: Results, first: Group, second: Group) -> Row:
     return {
-        "Seeds and images": f"{accuracy_gain(first, second) * 100:+.1f}",
+        "Seeds and images": f"{intervals.accuracy(results, first, second) * 100:+.1f}",
         "Images alone": f"{gain_over_images(first, second) * 100:+.1f}",
         "Epochs": first.epochs,
         "Seeds": len(shared_seeds(first, second)),
+        "Arithmetic": " and ".join(float_types(first, second)),
     }
 
 
@@ -114,13 +124,14 @@ def contrasts(results: Results, pairs: dict[str, tuple[str, str]]) -> Iterator[R
             if not (groups := results.longest(dataset, *models)):
                 yield row | {"Seeds and images": NOT_RUN}
                 continue
-            yield row | _difference(*groups)
+            yield row | _difference(results, *groups)
 
 
 def ablations(results: Results) -> list[Row]:
     """What each change of settings does to accuracy, in points."""
     return [
-        {"Data": group.dataset, "Model": group.model, "Changes": describe(group)} | _difference(group, recipe)
+        {"Data": group.dataset, "Model": group.model, "Changes": describe(group)}
+        | _difference(results, group, recipe)
         for group, recipe in results.variants()
     ]
 

@@ -1,0 +1,220 @@
+# %% [markdown]
+# (population-division)=
+# # When does division matter?
+#
+# A generic network, which cannot divide, {ref}`reads the population well <population-emergence>` if it has endless trials and an ideal teacher. An animal has neither, and it meets contrasts that it was never trained on. A built-in form should pay off in just those cases. This chapter takes the advantages away one at a time.
+#
+# This is a recorded study. Change a parameter, or set `rerun`, to compute it afresh in about half an hour.
+
+# %% tags=["parameters"]
+neurons = 41
+tuning_width = 10.0  # degrees
+gains = (1, 2, 4, 8, 16, 32)
+category_widths = (3, 12)  # degrees
+seed = 0
+seeds = 5
+iterations = 5000
+most_trials = 100_000  # the largest of four small training sets
+long_iterations = 100_000  # for the report's open question
+long_seeds = 3
+test_trials = 200_000
+device = "auto"
+rerun = False  # compute the study even if a record has these parameters
+out = ""  # the run folder; by default one under runs/
+results = ""  # a folder of your own run folders
+
+# %% tags=["check", "hide-input"]
+from neuroprior.studies.population.settings import DivisionSettings
+
+settings = DivisionSettings.from_notebook(globals())
+
+# %%
+from neuroprior.studies.population import division
+from neuroprior.studies.recording import recorded
+
+settings, records = recorded("population_division", division.study, settings)
+
+# %% [markdown]
+# ## Four networks
+#
+# Two of them divide. *QDN* is one quadratic in the spike counts over another. *Full* is {ref}`the General network <population-lesions>`, which adds a constant and a second, simpler ratio. Both keep their denominators positive.
+
+# %% tags=["remove-input"]
+import numpy as np
+
+from neuroprior.evidence import page, style
+from neuroprior.population.readouts import General
+from neuroprior.studies.population import claims
+from neuroprior.studies.population.results import NAMES, describe, losses, over_seeds, where
+
+page.source(General)
+
+# %% [markdown]
+# The other two are *generic*: two hidden layers of rectifiers, with about as many weights as QDN, and with ten times as many. All four start from random weights, so none is handed the formula. They learn by Adam from the same batches of 1,000 trials. Each takes the best of three learning rates, chosen on a seed that is not reported.
+#
+# ## Gains that were never seen
+#
+# The gain sets how many spikes there are. The ideal output levels off as they grow in number, and so does a ratio of quadratics. A network of rectifiers can only go on in a straight line.
+
+
+# %% tags=["hide-input"]
+def draw(ax, x, by_network):
+    """Each network's median over seeds, and their range. The values are (seeds, x)."""
+    for (name, values), colour in zip(by_network.items(), style.COLOURS, strict=False):
+        values = np.array(values, float).clip(min=1e-6)
+        ax.loglog(
+            x,
+            np.median(values, 0),
+            ".--" if name.startswith("mlp") else ".-",
+            color=colour,
+            label=NAMES[name],
+        )
+        ax.fill_between(x, values.min(0), values.max(0), color=colour, alpha=0.15, lw=0)
+    ax.axhline(100, color=style.GREY, ls=":", lw=1, label="a coin")
+    style.plain_log(ax.xaxis, ax.yaxis)
+
+
+def by_gain(record, condition):
+    return {
+        name: [row["by_gain"] for row in where(record[condition], readout=name)]
+        for name in division.CONTENDERS
+    }
+
+
+for record in records:
+    fig, axes = style.panels(1, 2, height=3.6, sharey=True)
+    for ax, condition in zip(axes, ("low_gains", "all_gains"), strict=True):
+        trained = record[condition][0]["gains"]
+        ax.axvspan(min(trained), max(trained), color="#f0f0f0")
+        draw(ax, record["test_gains"], by_gain(record, condition))
+        ax.set(xlabel="gain at test", title=f"trained on gains {min(trained):g} to {max(trained):g}")
+    axes[0].set_ylabel("information loss (%)")
+    style.shared_legend(fig, 5)
+    page.figure(
+        fig,
+        f"Median and range over {record['config']['seeds']} seeds. Solid lines divide, and the shaded band is the training range. {describe(record['config'])}.",
+        alt="Loss against test gain for two networks that divide and two generic ones, for two training ranges.",
+    )
+
+# %% [markdown]
+# ## A teacher who knows only the answer, and few trials
+#
+# So far the teacher gave the ideal observer's probability. Real feedback is only the true category, which is far noisier. We train on such *labels* from the same two million trials, and then on sets as small as an experiment's. Those are fitted as {ref}`fit_counts <population-counts>` would fit a recording, stopping when held-out trials no longer improve. Its settings were chosen on simulated data of this task, with more care for the networks that divide.
+
+# %% tags=["hide-input"]
+for record in records:
+    fig, (teachers, few) = style.panels(1, 2, height=3.6, sharey=True, width_ratios=(2, 3))
+    for place, (name, colour) in enumerate(zip(division.CONTENDERS, style.COLOURS, strict=False)):
+        for column, condition in enumerate(("all_gains", "labels")):
+            ended = losses(where(record[condition], readout=name))
+            teachers.plot([column + (place - 1.5) / 6] * len(ended), ended, "o", color=colour, mfc="none")
+    teachers.set(
+        xticks=[0, 1],
+        xticklabels=["ideal posterior", "labels"],
+        xlabel="teacher",
+        ylabel="information loss (%)",
+    )
+    sizes = sorted({row["trials"] for row in record["few_trials"]})
+    draw(
+        few,
+        sizes,
+        {
+            name: np.transpose([losses(where(record["few_trials"], readout=name, trials=n)) for n in sizes])
+            for name in division.CONTENDERS
+        },
+    )
+    few.set(xlabel="labelled trials")
+    style.shared_legend(fig, 5)
+    page.figure(
+        fig,
+        "Left: one circle for each seed. Right: median and range over seeds. All are trained and tested on every gain.",
+        alt="Losses of four networks under two teachers, and against the number of labelled trials.",
+    )
+
+# %% [markdown]
+# ## Is a random start only slow?
+#
+# The report {cite:p}`report` left open whether a QDN from random weights would catch up with the analytic start, given more than 10,000 iterations. We train the two {ref}`conditions that learn <population-emergence>` for longer. We also repeat {ref}`the lesions <population-lesions>` from random weights.
+
+# %% tags=["hide-input"]
+for record in records:
+    fig, (long, lesions) = style.panels(1, 2, height=3.4, sharey=True, width_ratios=(3, 2))
+    for condition, colour in zip(division.LONG_CONDITIONS, style.COLOURS[4:], strict=False):
+        for row in where(record["long"], condition=condition):
+            long.loglog(
+                row["curve"]["iteration"][1:],
+                np.array(row["curve"]["loss"][1:], float),
+                color=colour,
+                lw=1,
+                label=condition,
+            )
+    long.axhline(
+        record["analytic"]["loss"], color="black", ls="--", lw=1, label="the analytic start, trained"
+    )
+    long.set(xlabel="iteration", ylabel="information loss (%)")
+    for name in ("full", "l1", "l2", "l3", "qdn"):
+        ended = losses(where(record["all_gains"] + record["lesions"], readout=name))
+        lesions.plot([NAMES[name]] * len(ended), ended, "o", color=style.GREY, mfc="none")
+    lesions.set(xlabel=f"after {record['config']['iterations']:,} iterations")
+    style.plain_log(long.yaxis)
+    style.shared_legend(fig)
+    page.figure(
+        fig,
+        "From random weights, with a line or a circle for each seed.",
+        alt="Long learning curves of QDN under two conditions, and the final losses of the General network's lesions.",
+    )
+
+# %% [markdown]
+# ## What we found
+
+# %% tags=["hide-input"]
+record = records[0]
+unseen = record["test_gains"].index(32)
+sizes = sorted({row["trials"] for row in record["few_trials"]})
+situations = {
+    "taught": (
+        "Ideal teacher, gains as in training",
+        lambda name: losses(where(record["all_gains"], readout=name)),
+    ),
+    "labels": ("Labels, two million trials", lambda name: losses(where(record["labels"], readout=name))),
+    "few": (
+        f"Labels, {sizes[1]:,} trials",
+        lambda name: losses(where(record["few_trials"], readout=name, trials=sizes[1])),
+    ),
+    "unseen": (
+        "Trained on the low gains, tested at 32",
+        lambda name: np.array(by_gain(record, "low_gains")[name], float)[:, unseen],
+    ),
+}
+rows = []
+for key, (title, measure) in situations.items():
+    ended = {name: measure(name) for name in division.CONTENDERS}
+    page.say(
+        **{
+            f"{key}_{name}": f"{np.median(values):.2g}"
+            if np.median(values) < 100
+            else f"{np.median(values):.0f}"
+            for name, values in ended.items()
+        }
+    )
+    # Paired by seed. Taking the better generic network of each pair favours them.
+    ratio = over_seeds(np.log10(np.minimum(ended["mlp"], ended["mlp10"]) / ended["full"]))
+    winner = "division" if ratio.low > 0 else "generic" if ratio.high < 0 else "neither clearly"
+    rows.append(
+        {"Situation": title}
+        | {NAMES[name]: f"{np.median(values):.3g}" for name, values in ended.items()}
+        | {"log₁₀ generic over Full": f"{ratio:.2f}", "Better": winner}
+    )
+page.table(
+    rows,
+    "Median information loss in percent. The ratio sets the better generic network against Full, with a 95% interval over seeds.",
+)
+page.findings(claims.of_division(record), settings.changed())
+
+# %% [markdown]
+# CONCLUSION
+#
+# ## What to try
+#
+# - Set `gains` to `[8, 16, 32, 64]`, so that the networks are tested below their training range. Does division help there too?
+# - Fit a recording of your own with `fit_counts`, once with `"qdn"` and once with `"mlp"`.

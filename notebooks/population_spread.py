@@ -1,0 +1,85 @@
+# %% [markdown]
+# (population-spread)=
+# # Does the paper's rule give the paper's numbers?
+#
+# {cite:t}`qamar2013` report losses of 41.7% for LIN, 21.0% for QUAD and 0.39% for QDN, from one training rule. Their supplement gives neither its starting rate nor the details of how the rates adapt, so {ref}`our version <population-departures>` is a guess. Before we compare a number with theirs, we need to know how much it varies. This chapter repeats the rule from new seeds, each with another starting rate.
+#
+# This is a recorded study. Change a parameter, or set `rerun`, to compute it afresh, at about five minutes a seed.
+
+# %% tags=["parameters"]
+neurons = 41
+tuning_width = 10.0  # degrees
+gains = (1, 2, 4, 8, 16, 32)
+category_widths = (3, 12)  # degrees
+seed = 0
+seeds = 4  # their starting rates span four decades
+polynomial_iterations = 100_000  # for LIN and QUAD
+qdn_iterations = 10_000
+test_trials = 1_000_000
+device = "auto"
+rerun = False  # compute the study even if a record has these parameters
+out = ""  # the run folder; by default one under runs/
+results = ""  # a folder of your own run folders
+
+# %% tags=["check", "hide-input"]
+from neuroprior.studies.population.settings import SpreadSettings
+
+settings = SpreadSettings.from_notebook(globals())
+
+# %%
+from neuroprior.studies.population import experiments
+from neuroprior.studies.recording import recorded
+
+settings, records = recorded("population_spread", experiments.repeat_faithful, settings)
+
+# %% [markdown]
+# ## The rule
+#
+# Each iteration takes 10,000 trials from a pool of five million, and moves every weight down the gradient $g$ of the cross-entropy with the true categories. A weight's own rate grows while its gradient keeps its sign, and shrinks when it flips.
+
+# %% tags=["remove-input"]
+import numpy as np
+
+from neuroprior.evidence import page, style
+from neuroprior.population.descent import Almeida
+from neuroprior.studies.population import claims
+from neuroprior.studies.population.results import NAMES, PUBLISHED, describe, losses, where
+
+page.source(Almeida)
+
+# %% [markdown]
+# ## Where the runs end
+
+# %% tags=["hide-input"]
+for record in records:
+    fig, axes = style.panels(1, 3, height=3.3)
+    for ax, (name, published) in zip(axes, PUBLISHED.items(), strict=True):
+        rows = where(record["runs"], readout=name)
+        for number, (row, ended) in enumerate(zip(rows, losses(rows), strict=True)):
+            colour = style.line(number)["color"]
+            curve = np.array(row["curve"]["loss"][1:], float).clip(max=1000)
+            ax.loglog(row["curve"]["iteration"][1:], curve, color=colour, lw=1, label=f"seed {row['seed']}")
+            ax.plot(2 * row["iterations"], min(ended, 1000), "o", color=colour, mfc="none", ms=7)
+        ax.axhline(published, color="black", ls="--", lw=1, label="published")
+        ax.set(title=NAMES[name], xlabel="iteration")
+        style.plain_log(ax.yaxis)
+    axes[0].set_ylabel("information loss (%)")
+    style.shared_legend(fig, 5)
+    page.figure(
+        fig,
+        f"Lines are measured on 20,000 held-out trials, and the circles at the end on {record['config']['test_trials']:,} fresh ones. Losses above 1,000% are drawn there. Later seeds start from higher rates. {describe(record['config'])}.",
+        alt="Learning curves and final losses of LIN, QUAD and QDN for several seeds, beside the published losses.",
+    )
+
+# %% [markdown]
+# ## What we found
+#
+# The losses below are medians, with the range of the runs in brackets. Where that range is wide, a single run can match a published figure by luck. And as the rule is our guess, a miss does not refute the paper. Its conclusion does not rest on these figures: {ref}`the exact optima <population-fits>` give the same order with no training at all.
+
+# %% tags=["hide-input"]
+page.findings(claims.of_spread(records[0]), settings.changed())
+
+# %% [markdown]
+# ## What to try
+#
+# - Set `polynomial_iterations` to 3,000. Do the runs agree with each other before the rates have had time to grow?

@@ -1,0 +1,9 @@
+# Fifty epochs: does the gain grow toward the published one, and do pixels still win?
+notebook: train
+parameters:
+  epochs: 50
+grids:
+  - dataset: cifar10
+    model: [resnet18, two_tower, pixel_two_tower]
+  - dataset: cifar100
+    model: [resnet18, two_tower]
