@@ -5,7 +5,6 @@ import json
 import re
 
 import pytest
-import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
@@ -52,7 +51,7 @@ def test_text_means_what_it_says(name, given, meant):
         ({"model": "vgg"}, "'vgg'.*'corf4'"),
         ({"dataset": "no/such/folder"}, "cifar100.*existing folder"),
         ({"dataset": "imagenet100"}, "data_dir"),
-        ({"device": f"cuda:{torch.cuda.device_count()}"}, "CUDA devices"),
+        ({"device": "gpu"}, "cuda:N"),
     ],
 )
 def test_a_bad_parameter_is_named_with_its_choices(values, message):
@@ -122,8 +121,8 @@ def test_the_interval_of_a_mean_is_scipys():
         (Estimate.mean_of([1.5]), {}, "inconclusive"),
         (Estimate.exact(float("nan")), {}, "inconclusive"),
         (Estimate.exact(3), {"too_small": "Short."}, "inconclusive"),
-        (Estimate.exact(3), {"other_readings": {"Other": Estimate.exact(1.5)}}, "depends on reading"),
-        (Estimate.exact(3), {"other_readings": {"Other": Estimate.exact(4)}}, "not reproduced"),
+        (Estimate.exact(3), {"other_choices": {"Other": Estimate.exact(1.5)}}, "depends on reading"),
+        (Estimate.exact(3), {"other_choices": {"Other": Estimate.exact(4)}}, "not reproduced"),
     ],
 )
 def test_verdicts(estimate, options, verdict):

@@ -15,7 +15,8 @@ def made_up(model, accuracy, seed=0, status="ok", images=40_000, fingerprint="a"
     return {
         "config": TrainSettings(dataset="cifar10", model=model, seed=seed, **settings).config(),
         "provenance": {
-            "data": {"fingerprint": fingerprint, "images": {"train": images, "val": 10_000, "test": 10_000}}
+            "precision": "float32",
+            "data": {"fingerprint": fingerprint, "images": {"train": images, "val": 10_000, "test": 10_000}},
         },
         "status": status,
         "initial_sigma": [1] if model == "two_tower" else None,
@@ -75,7 +76,38 @@ def test_a_subset_or_a_variant_decides_nothing():
 def test_the_longest_schedule_that_has_both_models_decides():
     records = seeds("two_tower", 0.85) + seeds("resnet18", 0.75) + seeds("two_tower", 0.7, epochs=50)
     assert verdicts(records)["gain-accuracy-cifar10"] == "reproduced"
-    assert verdicts(records + seeds("resnet18", 0.7, epochs=50))["gain-accuracy-cifar10"] == "not reproduced"
+    assert verdicts(records + seeds("resnet18", 0.86, epochs=50))["gain-accuracy-cifar10"] == "not reproduced"
+
+
+@pytest.mark.parametrize(
+    ("epochs", "baseline", "verdict"),
+    [(12, 0.9, "inconclusive"), (50, 0.8, "inconclusive"), (50, 0.9, "not reproduced")],
+)
+def test_only_a_longer_schedule_on_which_the_baseline_is_as_published_refutes_a_gain(
+    epochs, baseline, verdict
+):
+    records = seeds("two_tower", baseline, epochs=epochs) + seeds("resnet18", baseline, epochs=epochs)
+    assert verdicts(records)["gain-accuracy-cifar10"] == verdict
+
+
+def test_one_seed_borrows_the_spread_of_the_models_that_have_several():
+    steady, erratic = (
+        [made_up("resnet18", 0.7 + step * seed, seed) for seed in range(3)] for step in (0, 0.1)
+    )
+    found = [
+        verdicts([made_up("two_tower", 0.95), *others])["accuracy-cifar10-two_tower"]
+        for others in (steady, erratic, [])
+    ]
+    assert found == ["reproduced", "inconclusive", "inconclusive"]
+    books = {finding.id: finding for finding in claims.table_findings(Results.load())}
+    assert books["accuracy-cifar100-resnet18"].verdict == "reproduced"
+
+
+def test_a_comparison_says_when_it_mixes_float_types():
+    records = seeds("two_tower", 0.85) + seeds("resnet18", 0.75)
+    records[0]["provenance"]["precision"] = "bfloat16"
+    (gain,) = (f for f in claims.comparison_findings(Results.of(records)) if f.id == "gain-accuracy-cifar10")
+    assert "mixing bfloat16 and float32" in gain.note
 
 
 @pytest.mark.parametrize(
@@ -92,7 +124,7 @@ def test_speed_is_judged_on_each_curve():
     for record in records[:3]:
         record["history"][0]["train_loss"] = 0.1
     found = verdicts(records)
-    assert (found["optimises-faster"], found["optimises-faster-loss"]) == ("not reproduced", "reproduced")
+    assert (found["optimises-faster"], found["optimises-faster-loss"]) == ("inconclusive", "reproduced")
 
 
 def test_a_variant_is_compared_with_its_own_recipe_only():
@@ -111,22 +143,27 @@ def test_a_failed_variant_is_not_listed_as_a_failure_of_the_recipe():
 def test_resilience_is_the_share_of_the_clean_score_that_is_kept():
     def swept(model, *accuracies):
         noise = [
-            {"accuracy": accuracy, "macro_f1": accuracy**2, "images": TrainSettings().noise_images}
-            for accuracy in accuracies
+            {"accuracy": accuracy, "macro_f1": accuracy**2, "images": TrainSettings().noise_images, "sd": sd}
+            for sd, accuracy in zip((0, 0.1, 0.2, 0.3), accuracies, strict=True)
         ]
         return [run | {"noise": noise} for run in seeds(model, accuracies[0])]
 
     # two_tower is ahead of the ResNet at every level, but keeps 70% to its 80%.
     records = (
-        swept("two_tower", 1, 0.8, 0.6)
-        + swept("resnet18", 0.5, 0.5, 0.3)
-        + swept("grey_two_tower", 1, 0.5, 0.5)
+        swept("two_tower", 1, 0.8, 0.7, 0.6)
+        + swept("resnet18", 0.5, 0.45, 0.4, 0.35)
+        + swept("grey_two_tower", 1, 0.5, 0.5, 0.5)
+        + swept("pixel_two_tower", 1, 0.9, 0.3, 0.3)
     )
     found = {f.id: f for f in claims.noise_findings(Results.of(records))}
     rival, control = found["noise-cifar10"], found["noise-control-grey"]
-    assert (rival.measured.split()[0], rival.verdict) == ("−10.0", "not reproduced")
+    assert (rival.measured.split()[0], rival.verdict) == (
+        "−10.0",
+        "inconclusive",
+    )  # the paper's data is another
     assert (control.measured.split()[0], control.verdict) == ("+20.0", "reproduced")
-    assert found["noise-f1-cifar10"].measured.split()[0] == "−18.0"
+    assert found["noise-f1-cifar10"].measured.split()[0] == "−15.0"
+    assert found["noise-control-pixel"].verdict == "depends on reading"  # it loses at the lowest level
     assert "after seeing the curves" in control.statement
 
 

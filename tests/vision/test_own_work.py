@@ -50,7 +50,7 @@ def rows_of(path):
 
 def test_only_the_papers_whole_data_sets_get_its_recipe():
     for dataset in ("cifar10", "cifar100"):
-        assert TrainSettings(dataset=dataset).schedule(40_000) == (12, 128, 0.2, 1, False, "sgd")
+        assert TrainSettings(dataset=dataset).schedule(40_000) == (12, 128, 0.2, 0.9, 1, False, "sgd", 0.08)
     for other in ({}, {"dataset": "cifar10", "train_images": 400}):
         schedule = TrainSettings(**other, epochs=3).schedule(400)
         assert (schedule.epochs, schedule.batch_size < 128, schedule.recalibrate) == (3, True, True)
@@ -58,7 +58,25 @@ def test_only_the_papers_whole_data_sets_get_its_recipe():
 
 def test_a_rate_that_is_given_alone_is_sgds():
     assert TrainSettings().schedule(400).optimiser == "adamw"
-    assert TrainSettings(learning_rate=0.02).schedule(400)[2::3] == (0.02, "sgd")
+    given = TrainSettings(learning_rate=0.02).schedule(400)
+    assert (given.learning_rate, given.optimiser, given.momentum) == (0.02, "sgd", 0.9)
+
+
+def test_a_missing_gpu_stops_a_run_before_it_makes_a_folder(image_folder, quick, tmp_path):
+    with pytest.raises(UserError, match="CUDA devices"):
+        train(quick(image_folder(), device=f"cuda:{torch.cuda.device_count()}"))
+    assert not (tmp_path / "run").exists()
+
+
+def test_compiled_training_follows_eager_training(image_folder, quick, tmp_path):
+    options = {"front": "corf", "sigmas": [1], "epochs": 1, "learning_rate": 0.01, "precision": "float32"}
+    folder = image_folder()
+    eager, compiled = (
+        train(quick(folder, **options, compile=flag, out=tmp_path / str(flag))) for flag in (False, True)
+    )
+    assert compiled["config"]["compile"] is True
+    for column in ("train_loss", "val_loss", "sigma"):
+        assert compiled["history"][0][column] == pytest.approx(eager["history"][0][column], rel=1e-3)
 
 
 def test_plain_colours_are_learned_with_the_defaults(tmp_path):

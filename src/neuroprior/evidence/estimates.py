@@ -46,5 +46,7 @@ class Estimate:
 
     def __format__(self, spec: str) -> str:
         spec = (spec or ".3g").replace(".", "z.")  # what rounds to zero has no minus sign
-        value, low, high = (format(x, spec).replace("-", "−") for x in (self.value, self.low, self.high))
+        value, low, high = (
+            format(x, spec).replace("-", "−").replace("inf", "∞") for x in (self.value, self.low, self.high)
+        )
         return value if low == high or not np.isfinite(self.high - self.low) else f"{value} [{low}, {high}]"

@@ -149,7 +149,7 @@ RELU_SWINGS = _claim(
 FULLY_ACTIVE = _claim(
     "fully-active",
     _DAMPING,
-    "ReLU networks in which some input switches on every unit, %",
+    "ReLU networks for which a search finds an input that switches on every unit, %",
     "can happen",
     Within(1),
 )
