@@ -4,7 +4,7 @@
 #
 # A fixed front end is worth adopting only if it is nearly free. This chapter explains how the CORF kernel works and what it costs, and times the other two studies' tools. It is the one place in the book where benchmarks stand.
 #
-# The timings are recorded. To measure your own machine, leave it idle for five minutes and run
+# The timings are recorded. To measure your own machine, install the `dev` extra, leave it idle for ten minutes and run this, which downloads three small networks:
 #
 # ```shell
 # neuroprior run performance -p rerun true
@@ -38,20 +38,20 @@ records = records_of(settings)
 # 4. **Each channel depends on one σ.** Its derivative travels forward beside its value, and the backward pass is a dot product. Nothing intermediate is stored.
 # 5. **Only the winning orientation needs a derivative.** Neighbouring pixels mostly share a few winners, and the rest are skipped. The time therefore depends a little on the picture.
 #
-# On the CPU, Numba compiles this into one loop over vectors of 32 pixels.
+# On the CPU, Numba compiles this into one loop over vectors of 16 or 32 pixels. The gradient by the *image*, which attacks and saliency maps need, cannot travel forward. For that a second kernel computes one image's maps again and walks back through them, so it stores nothing either.
 #
 # ## On a GPU
 #
-# **Nothing here has run on a real GPU**, so we give no GPU timings. The Triton kernel is five launches for all scales together. It matches the reference in Triton's interpreter and compiles for A100 and H100, but the default on CUDA stays the portable path, which launches thousands of small operations.
+# The Triton kernel is five launches for all scales together. The portable path, which stands in if that fails, takes under 1,000 operations a step, and under 8 GB for 128 images of 224 px. On either, nothing in a training step after the first asks the host to wait: the window that σ sets is worked out on the device, tables stay there, and batches are sent without blocking. The tests check these on PyTorch's `meta` device, which has shapes and no values.
 #
-# On either path, nothing in a training step after the first asks the host to wait. The window that σ sets is worked out on the device, tables stay there, and batches are sent without blocking. The tests check this on PyTorch's `meta` device, where reading a value is an error. We use neither CUDA graphs nor `torch.compile`, as we could not measure whether they win. Our targets for an H100, half a ResNet-18 step for the layer and 2 s for a `two_tower` epoch of CIFAR, are untested.
-#
-# ## Against a ResNet and a Gabor bank
+# {ref}`neuroprior check <check>` tests and times each path of a device. These are the devices that have a record.
 
 # %% tags=["hide-input"]
 import numpy as np
 
 from neuroprior.evidence import page, style
+from neuroprior.evidence.records import load_records
+from neuroprior.studies.performance import check
 
 
 def machine(record):
@@ -60,6 +60,17 @@ def machine(record):
     return f"{hardware['gpu'] or hardware['cpu']}, {hardware['threads']} threads, PyTorch {made['versions']['torch']}"
 
 
+for checked in load_records("check", settings.results):
+    page.table(
+        check.rows_of(checked),
+        f"{machine(checked)}. A step is forward and backward for 128 images of 32 px, and errors are relative to the reference. {' '.join(check.epoch_lines(checked))}",
+    )
+
+# %% [markdown]
+# ## Against a ResNet and a Gabor bank
+
+
+# %% tags=["hide-input"]
 def bars(ax, times, seconds=False):
     unit = 1 if seconds else 1e3
     middle = unit * np.array([np.median(values) for values in times.values()])
@@ -98,7 +109,7 @@ for record in records:
 # %% [markdown]
 # The ResNet-18 here is torchvision's as it comes. The ratio to it depends on the processor, and is less favourable where convolutions can use AVX-512. Our own ResNet tower, timed below, is quicker too.
 #
-# A matrix product reuses each number it loads many times. A sub-unit's response is loaded for one multiply-add, from a shifted place, out of maps that do not fit the first-level cache. That, and the logarithms and exponentials, make up the distance to the floor.
+# A matrix product reuses each number it loads many times. A sub-unit's response is loaded for one multiply-add, from a shifted place, so the loads and not the arithmetic set the pace. That, and the logarithms and exponentials, make up the distance to the floor.
 #
 # ## Image size and batch
 
@@ -180,7 +191,44 @@ for record in records:
     )
 
 # %% [markdown]
-# ## Our targets
+# ## Probing published networks
+#
+# `probe` builds one graph and runs Lanczos iteration on it. The usual way is a power iteration, here with `torch.func`. We tell that one the answer and stop it as soon as it is within 0.1%, which no real use could do. The time of `probe` includes its copy of the model and its checks.
+
+# %% tags=["hide-input"]
+for record in records:
+    page.table(
+        [
+            {"Network": name}
+            | {method.capitalize(): f"{np.median(values):.1f}" for method, values in times.items()}
+            | {"Speed-up": f"{np.median(times['power iteration']) / np.median(times['probe']):.1f}"}
+            for name, times in record.get("power_iteration", {}).items()
+        ],
+        "Seconds for the spectral norm at one input: medians of three random starts. By default probe also measures finite gains, which was timed once.",
+    )
+
+# %% [markdown]
+# ## What you wait for
+#
+# Each call below is a new process, so it includes Python's start and its imports. Importing PyTorch takes seconds, and the commands that can do without it never load it. Training uses the `small` backbone and the default schedule, with the noise sweep.
+
+# %% tags=["hide-input"]
+for record in records:
+    page.table(
+        [
+            {
+                "Call": row["call"],
+                "Input": row["input"],
+                "Seconds": f"{row['seconds']:.1f}",
+                "GB": f"{row['gigabytes']:.1f}",
+            }
+            for row in record.get("calls", ())
+        ],
+        f"One timing each, with the peak memory of the largest process. {machine(record)}.",
+    )
+
+# %% [markdown]
+# ## In ratios
 
 
 # %% tags=["hide-input"]
@@ -189,63 +237,38 @@ def ratio(times, first, second):
 
 
 for record in records:
-    pixel, memory = per_pixel(record), {(row["batch"], row["side"]): row for row in record["memory"]}
-    targets = [
-        (
-            "Kernel over ResNet-18, on photographs",
-            ratio(record["rivals"], "kernel", "ResNet-18"),
-            "at most",
-            0.33,
+    pixel = per_pixel(record)
+    measures = {
+        "Kernel over ResNet-18, on photographs": ratio(record["rivals"], "kernel", "ResNet-18"),
+        "Kernel over ResNet-18, on noise": ratio(record["rivals"], "kernel, on noise", "ResNet-18"),
+        "Time per pixel, 8 × 32² over 128 × 32²": pixel[8, 32] / pixel[128, 32],
+        "Time per pixel, 16 × 224² over 128 × 32²": pixel[16, 224] / pixel[128, 32],
+        "Two threads' speed over one's": ratio(record["threads"], "1", "2"),
+    }
+    for row in record.get("input_gradients", ()):
+        measures[f"A step with the image's gradient over one without, at {row['side']} px"] = ratio(
+            row["seconds"], "with", "without"
+        )
+        measures[f"Its extra memory for one image of {row['side']} px, MB"] = 1e3 * row["extra_gigabytes"]
+    measures |= {
+        "QDN's speed over the explicit basis, fresh trials": ratio(
+            record["qdn"], "explicit basis", "fresh trials"
         ),
-        (
-            "Kernel over ResNet-18, on noise",
-            ratio(record["rivals"], "kernel, on noise", "ResNet-18"),
-            "at most",
-            0.33,
+        "QDN's speed over the explicit basis, trial pool": ratio(
+            record["qdn"], "explicit basis", "trial pool"
         ),
-        ("Time per pixel, 16 × 224² over 128 × 32²", pixel[16, 224] / pixel[128, 32], "at most", 2),
-        ("Time per pixel, 1 × 512² over 128 × 32²", pixel[1, 512] / pixel[128, 32], "at most", 2),
-        ("Two threads' speed over one's", ratio(record["threads"], "1", "2"), "at least", 1.7),
-        ("Training the layer on 128 × 224², GB", memory[128, 224]["gigabytes"], "at most", 4),
-        ("A new process's first step, from the cached kernel, s", memory[1, 32]["seconds"], "at most", 10),
-        ("Contours of 12 megapixels, s", record["contours"]["seconds"], "at most", 10),
-        ("Contours of 12 megapixels, GB", record["contours"]["gigabytes"], "at most", 2),
-        (
-            "QDN's speed over the explicit basis, fresh trials",
-            ratio(record["qdn"], "explicit basis", "fresh trials"),
-            "at least",
-            4,
+        **{f"The default fit of {name.upper()}, s": taken for name, taken in record["fits"].items()},
+        "Jacobians' speed over the autograd loop": ratio(
+            record["jacobians"], "autograd loop", "direct product"
         ),
-        (
-            "QDN's speed over the explicit basis, trial pool",
-            ratio(record["qdn"], "explicit basis", "trial pool"),
-            "at least",
-            10,
-        ),
-        ("The default fit of LIN, s", record["fits"]["lin"], "at most", 15),
-        ("The default fit of QUAD, s", record["fits"]["quad"], "at most", 15),
-        (
-            "Jacobians' speed over the autograd loop",
-            ratio(record["jacobians"], "autograd loop", "direct product"),
-            "at least",
-            25,
-        ),
-        ("Probing ResNet-18 at 224 px, GB", record["probe"]["gigabytes"], "at most", 2),
-    ]
+        "Probing ResNet-18 at 224 px, GB": record["probe"]["gigabytes"],
+    }
     page.table(
-        [
-            {
-                "Measure": name,
-                "Measured": f"{value:.3g}",
-                "Target": f"{side} {bound}",
-                "Met": "yes" if (value <= bound) == (side == "at most") else "no",
-            }
-            for name, value, side, bound in targets
-        ],
+        [{"Measure": name, "Measured": f"{value:.3g}"} for name, value in measures.items()],
         f"Ratios are of medians from one run. {machine(record)}.",
     )
 
 # %% [markdown]
 # ## What to try
 #
-# - With a GPU, run `pytest tests/corf/test_triton.py`, which checks the Triton kernel on it, and then this notebook with `-p device cuda`.
+# - With a GPU, run `neuroprior check`, and then this notebook with `-p device cuda`.

@@ -50,7 +50,7 @@ from neuroprior.studies.population.results import NAMES, describe, losses, over_
 page.source(General)
 
 # %% [markdown]
-# The other two are *generic*: two hidden layers of rectifiers, with about as many weights as QDN, and with ten times as many. All four start from random weights, so none is handed the formula. They learn by Adam from the same batches of 1,000 trials. Each takes the best of three learning rates, chosen on a seed that is not reported.
+# The other two are *generic*: two hidden layers of rectifiers, with about as many weights as QDN, and with ten times as many. All four start from random weights, so none is handed the formula. They learn by Adam from the same batches of 1,000 trials. Each takes the best of three learning rates, chosen on a seed that is not reported. In the book's record the two that divide took the highest, so a higher one might suit them better still.
 #
 # ## Gains that were never seen
 #
@@ -212,7 +212,11 @@ page.table(
 page.findings(claims.of_division(record), settings.changed())
 
 # %% [markdown]
-# CONCLUSION
+# The table judges each situation. In the book's record:
+#
+# - **Division matters most above the training range.** Trained on the low gains and tested at 32, QDN loses {glue:text}`unseen_qdn`%, and the generic network {glue:text}`unseen_mlp`%. Ten times the size does not help: {glue:text}`unseen_mlp10`%. Below the range it is the other way round, as neither ratio has the logarithm that the ideal observer needs when spikes are few.
+# - **With an ideal teacher and familiar gains, it is not needed.** Full loses {glue:text}`taught_full`%, a generic network of its size {glue:text}`taught_mlp`%, and the large one {glue:text}`taught_mlp10`%. These are all tiny. QDN's {glue:text}`taught_qdn`% is the price of lacking that logarithm.
+# - **With labels it helps a little.** Full loses {glue:text}`labels_full`%, and the generic network {glue:text}`labels_mlp`%. On small sets we find no steady order. The curves there level off above those figures, so they describe our way of fitting as much as the networks.
 #
 # ## What to try
 #

@@ -99,7 +99,7 @@ _RESULTS: dict[str, dict[str, Any]] = {
     },
     "check": {"auto": str, "resnet": [float], "paths": [_PATH], "epochs": [_TIMED_EPOCH]},
     "performance": dict.fromkeys(("rivals", "threads", "qdn", "jacobians"), dict[str, list[float]])
-    | dict.fromkeys(("floor", "contours", "fits", "probe"), dict[str, float])
+    | dict.fromkeys(("floor", "contours?", "fits", "probe"), dict[str, float])
     | {"scaling": [{"seconds": [float]}], "memory": [dict[str, float]], "step": {"seconds": dict}},
 }
 

@@ -33,7 +33,7 @@ def mistakes(pictures: np.ndarray, rows: Sequence[Mapping[str, Any]]) -> Figure:
         axes.set_title(
             f"{_plain(row['truth'], 18)}\n→ {_plain(row['label'], 12)} {row['probability']:.0%}", size=8.5
         )
-        axes.set_xlabel(_plain(Path(row["file"]).name), size=7)
+        axes.set_xlabel(_plain(Path(row["file"]).name, 18), size=7)
     for axes in grid.flat[len(rows) :]:
         axes.set_axis_off()
     return figure

@@ -33,7 +33,7 @@ def schedule_for(images: int, pretrained: bool, batch_size: int | None, optimise
     """A schedule for this many training images, with a rate that suits the batch size and the optimiser."""
     batch_size = batch_size or (16 if images < 256 else 32 if pretrained else 64 if images < 16_384 else 128)
     steps = max(1, images // batch_size)
-    fewest = 3 if pretrained else 10 if images < 1024 else 12
+    fewest = 3 if pretrained else 8 if images < 1024 else 12
     epochs = max(fewest, min(20, math.ceil((72 if pretrained else 48) / steps)))
     rate = 0.0004 * min(batch_size, 256) if optimiser == "sgd" else 5e-4 if pretrained else 1e-3
     # A run of a few dozen steps is over before a long average of gradients has caught up.

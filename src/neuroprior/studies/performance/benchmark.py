@@ -8,7 +8,7 @@ from tqdm import tqdm
 from neuroprior.devices import resolve_device
 from neuroprior.evidence.parameters import Device, Recorded
 from neuroprior.evidence.records import Record
-from neuroprior.studies.performance import layer, others
+from neuroprior.studies.performance import calls, layer, others, probing
 from neuroprior.studies.recording import Remember, recorded
 
 
@@ -30,11 +30,12 @@ def _study(settings: PerformanceSettings, remember: Remember) -> dict[str, Any]:
         "floor": (layer.arithmetic_floor, repeats),
         "step": (layer.training_step, device, repeats),
         "memory": (layer.memory,),
-        "contours": (layer.contours_command,),
+        "calls": (calls.user_calls,),
         "qdn": (others.qdn_iteration, repeats),
         "fits": (others.default_fits,),
         "jacobians": (others.jacobians,),
         "probe": (others.probe_resnet,),
+        "power_iteration": (probing.against_power_iteration,),
     }
     return {name: remember(name, *step) for name, step in tqdm(steps.items(), unit="benchmark")}
 

@@ -1,14 +1,10 @@
-"""Benchmarks of the CORF layer, and of the training step and the command that use it."""
+"""Benchmarks of the CORF layer, and of the training step that uses it."""
 
 from functools import partial
-from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
 import torch
-from PIL import Image
-from skimage import data
 from torch import Tensor, nn
 from torchvision.models import resnet18
 
@@ -152,13 +148,3 @@ def memory() -> list[dict[str, Any]]:
         {"batch": batch, "side": side} | in_new_process(_ONE_STEP.format(batch, side, False))
         for batch, side in shapes
     ]
-
-
-def contours_command() -> dict[str, float]:
-    """`neuroprior contours` on a 12-megapixel JPEG, tiled from a photograph so that it has detail throughout."""
-    with TemporaryDirectory() as folder:
-        Image.fromarray(np.tile(data.astronaut(), (6, 8, 1))[:3000, :4000]).save(
-            photo := Path(folder) / "a.jpg"
-        )
-        code = "import sys; from neuroprior.cli import main; sys.exit(main())"
-        return in_new_process(code, "contours", str(photo), "-o", str(photo.with_suffix(".png")))

@@ -14,7 +14,7 @@ Work = Callable[[], object]
 _LAUNCHER = """
 import resource, subprocess, sys, time
 started = time.perf_counter()
-subprocess.run([sys.executable, "-c", *sys.argv[1:]], check=True, stdout=sys.stderr)
+subprocess.run([sys.executable, "-c", *sys.argv[1:]], check=True, stdout=subprocess.DEVNULL)
 peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
 print(time.perf_counter() - started, peak / 1e9)
 """

@@ -141,7 +141,7 @@ def of_emergence(record: Record, growth_at_start: Estimate) -> Iterator[Finding]
             **options,
         )
 
-    statement = "A learned denominator grows with spike count: log₁₀ of its rise"
+    statement = "A learned denominator grows with spike count: log₁₀ of its rise, or −3 if it changes sign"
     claim = _claim("denominator", place, statement, "grows", Within(0))
     yield judged(
         claim,

@@ -9,7 +9,7 @@ from itertools import product
 import numpy as np
 
 from neuroprior.corf import PushPullCORF
-from neuroprior.evidence.claims import Claim, Finding, Within
+from neuroprior.evidence.claims import Claim, Finding, Verdict, Within
 from neuroprior.evidence.estimates import Estimate
 from neuroprior.studies.two_tower import intervals, published, tables
 from neuroprior.studies.two_tower.published import TITLES
@@ -165,13 +165,11 @@ def _complementary(results: Results) -> Finding:
         (tower.mean(0) - np.delete(resnets, seed, axis=0).mean(0))[right == 0].mean()
         for seed, right in enumerate(resnets)
     ]
-    note = f"Over resnet18's seeds; {_basis(*groups)} A control on pixels might mend as many."
-    return claim.judge(
-        Estimate.mean_of(leads) * 100,
-        "+.1f",
-        note=note,
-        too_small=intervals.why_too_short(results, groups[0]),
+    note = (
+        "The interval is over resnet18's seeds. A shallow tower on pixels might mend as many, and is not run."
     )
+    finding = claim.judge(Estimate.mean_of(leads) * 100, "+.1f", note=f"{_basis(*groups)} {note}")
+    return replace(finding, verdict=Verdict.INCONCLUSIVE)
 
 
 def _other_tower(results: Results) -> Finding:

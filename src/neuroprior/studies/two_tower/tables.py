@@ -100,10 +100,10 @@ def failures(results: Results) -> list[Row]:
 
 
 def float_types(*groups: Group) -> list[str]:
-    """Every float type among the groups' runs."""
-    return sorted(
-        {kind for group in groups for run in group.runs.values() for kind in arithmetic(run).split(", ")}
-    )
+    """Every float type among the runs that a comparison pairs or, if it pairs none, among all of them."""
+    seeds = shared_seeds(*groups)
+    runs = [group.runs[seed] for group in groups for seed in seeds or group.runs]
+    return sorted({kind for run in runs for kind in arithmetic(run).split(", ")})
 
 
 def _difference(results: Results, first: Group, second: Group) -> Row:
