@@ -22,7 +22,7 @@ from neuroprior.evidence.parameters import Parameters
 from neuroprior.images import Picture, gain_for, open_picture, picture_from_array
 
 TILE = 512
-BAND = 64  # rows thinned at a time
+BAND = 64  # rows worked on at a time
 # Well under the response to a step of one grey level, and well over rounding noise.
 FAINTEST = 2e-5
 
