@@ -63,12 +63,11 @@ def to_grey(picture: Picture) -> np.ndarray:
     grey = np.empty(pixels.shape[:2], np.float32)
 
     def fill(top: int) -> None:
-        red, green, blue = (
-            np.moveaxis(pixels[top : top + TILE], 2, 0) * np.array(LUMA, np.float32)[:, None, None]
-        )
-        grey[top : top + TILE] = (red + green + blue) / white
+        rows = pixels[top : top + BAND]
+        red, green, blue = (rows[..., channel] * np.float32(weight) for channel, weight in enumerate(LUMA))
+        grey[top : top + BAND] = (red + green + blue) / white
 
-    _in_parallel(fill, range(0, len(grey), TILE))
+    _in_parallel(fill, range(0, len(grey), BAND))
     return grey
 
 
