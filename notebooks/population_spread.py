@@ -74,7 +74,7 @@ for record in records:
 # %% [markdown]
 # ## What we found
 #
-# The losses below are medians, with the range of the runs in brackets. Where that range is wide, a single run can match a published figure by luck. And as the rule is our guess, a miss does not refute the paper. Its conclusion does not rest on these figures: {ref}`the exact optima <population-fits>` give the same order with no training at all.
+# The losses below are medians, with the range of the runs in brackets. In the book's record it is very wide: some runs of each network blow up, and then even their order fails. A single run could match a published figure by luck. And as the rule is our guess, a miss does not refute the paper. Its conclusion does not rest on these figures: {ref}`the exact optima <population-fits>` of LIN and QUAD are far above the loss that QDN reaches.
 
 # %% tags=["hide-input"]
 page.findings(claims.of_spread(records[0]), settings.changed())

@@ -126,8 +126,12 @@ def log_odds_at(gain):
 
 
 def k_at(gain):
-    says_wide = (x > 0) & (log_odds_at(gain).numpy() < 0)
-    return x[says_wide][0] if says_wide.any() else np.nan
+    odds = log_odds_at(gain).numpy()
+    crossings = np.flatnonzero((x[1:] > 0) & (odds[:-1] >= 0) & (odds[1:] < 0))
+    if not len(crossings):
+        return np.nan
+    around = [crossings[0] + 1, crossings[0]]
+    return np.interp(0, odds[around], x[around])
 
 
 gains_in_order = sorted(population.gains)

@@ -120,6 +120,10 @@ page.say(literal_two_tower=f"{intervals.accuracy(runs, *runs.ablation('literal',
 # %% [markdown]
 # Removing the pull changes accuracy by {glue:text}`no_pull` points, so the inhibition that the layer is named for adds little at this budget. Removing the decay changes it by {glue:text}`no_decay`. The printed layer changes it by {glue:text}`literal`, and that of `two_tower` by {glue:text}`literal_two_tower`. So there is no sign that our reading of the layer costs the paper its result. The book has one seed of each.
 #
+# ## Another backbone
+#
+# The paper expects any deep network to gain from the CORF tower. We try one other, the three convolutions of `small`, on 500 training images with three seeds. The tower changes its accuracy by {glue:text}`any-deep-network` points; the verdict below sets that beside the same tower on pixels. So small a test says little about deep networks on a whole data set.
+#
 # ## Every run
 #
 # Runs are averaged only if they share their settings and their data. The float type may differ, as it follows the hardware, so the spread over seeds includes any effect of it. Other settings, other data and the controls all appear here, and only the paper's recipe on a full data set decides a verdict.

@@ -31,7 +31,7 @@ def mistakes(pictures: np.ndarray, rows: Sequence[Mapping[str, Any]]) -> Figure:
     for axes, picture, row in zip(grid.flat, pictures, rows, strict=False):
         style.picture(axes, picture.transpose(1, 2, 0).clip(0, 1))
         axes.set_title(
-            f"{_plain(row['truth'], 18)}\n→ {_plain(row['label'], 12)} {row['probability']:.0%}", size=8.5
+            f"{_plain(row['truth'], 18)}\n→ {_plain(row['label'], 10)} ({row['probability']:.0%})", size=8.5
         )
         axes.set_xlabel(_plain(Path(row["file"]).name, 18), size=7)
     for axes in grid.flat[len(rows) :]:

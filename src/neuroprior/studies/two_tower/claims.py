@@ -187,8 +187,21 @@ def _other_tower(results: Results) -> Finding:
             images = group.first["provenance"]["data"]["images"]["train"]
             note = f"The backbone {group.settings['backbone']} on {images:,} images of {group.dataset}."
             gain = intervals.accuracy(results, group, rival) * 100
+            controls = (
+                other
+                for other in results.groups
+                if other.model == "pixel_two_tower" and other.epochs == group.epochs
+            )
+            pixels = next(
+                (other for other in controls if other.settings.items() <= group.settings.items()), None
+            )
+            null = pixels and ("The same tower on pixels", intervals.accuracy(results, pixels, rival) * 100)
             return claim.judge(
-                gain, "+.1f", note=f"{note} {_basis(group, rival)}", too_small="One backbone refutes nothing."
+                gain,
+                "+.1f",
+                null=null,
+                note=f"{note} {_basis(group, rival)}",
+                too_small="One backbone refutes nothing.",
             )
     return claim.not_run("sweeps/other_tower.yml runs it.")
 

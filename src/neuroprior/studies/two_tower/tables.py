@@ -12,6 +12,7 @@ from neuroprior.studies.two_tower.published import METRICS, SCORES, TITLES
 from neuroprior.studies.two_tower.results import Group, Results, variant_of
 from neuroprior.vision.datasets import DATASETS
 from neuroprior.vision.groups import gain_over_images, shared_seeds
+from neuroprior.vision.schedule import schedule_for
 
 Row = dict[str, object]
 
@@ -50,7 +51,11 @@ def _changes(variant: Row) -> list[str]:
 
 def describe(group: Group) -> str:
     """How a group departs from the paper's recipe on the full data."""
-    return ", ".join(_changes(group.variant) + ([] if group.is_full else [f"data {group.fingerprint[:8]}"]))
+    variant = group.variant
+    if images := variant.get("train_images"):  # a subset brings its own schedule, which is no further change
+        usual = schedule_for(images, group.settings["pretrained"], None, "adamw")._asdict()
+        variant = {name: value for name, value in variant.items() if value != usual.get(name)}
+    return ", ".join(_changes(variant) + ([] if group.is_full else [f"data {group.fingerprint[:8]}"]))
 
 
 def label(group: Group) -> str:
