@@ -195,7 +195,11 @@ def _other_tower(results: Results) -> Finding:
             pixels = next(
                 (other for other in controls if other.settings.items() <= group.settings.items()), None
             )
-            null = pixels and ("The same tower on pixels", intervals.accuracy(results, pixels, rival) * 100)
+            null = (
+                ("The same tower on pixels", intervals.accuracy(results, pixels, rival) * 100)
+                if pixels
+                else None
+            )
             return claim.judge(
                 gain,
                 "+.1f",
