@@ -1,5 +1,6 @@
 """Reading a notebook and checking parameters against it, without starting a kernel."""
 
+import json
 import re
 from collections.abc import Mapping
 from pathlib import Path
@@ -27,7 +28,11 @@ def read_notebook(source: Path) -> NotebookNode:
     """The notebook in a `.py` or `.ipynb` file, or a `UserError` that names the file."""
     try:
         text = source.read_text(encoding="utf-8-sig")
-        return jupytext.reads(text, source.suffix[1:])
+        if source.suffix == ".py":
+            return jupytext.reads(text, "py")
+        if "cells" not in json.loads(text):
+            raise ValueError("it has no cells")
+        return jupytext.reads(text, "ipynb")
     except Exception as error:  # JSON, nbformat and Jupytext each raise their own kinds
         reason = str(error).partition("\n")[0][:80]
         raise UserError(f"{source} is damaged, or not a notebook ({reason})") from None

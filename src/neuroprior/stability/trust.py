@@ -94,7 +94,7 @@ def check_gradient(function: Function, jacobian: Jacobian, cuts: set[str], borro
     agrees = False
     try:
         with borrowed.in_float64():
-            agrees, words = least_mismatch(beside.double(), (1e-8, 1e-6), STRICT)
+            agrees, words = least_mismatch(beside.double(), (1e-8, 1e-10, 1e-6), STRICT)
             in_double = not agrees and _keeps_float64(function, beside.double())
     except (RuntimeError, TypeError):  # the model, or its device, insists on float32
         in_double = False
