@@ -70,6 +70,7 @@ def test_a_missing_gpu_stops_a_run_before_it_makes_a_folder(image_folder, quick,
 
 def test_compiled_training_follows_eager_training(image_folder, quick, tmp_path):
     options = {"front": "corf", "sigmas": [1], "epochs": 1, "learning_rate": 0.01, "precision": "float32"}
+    options["batch_size"] = 32  # one step, as further ones amplify the compiler's other rounding
     folder = image_folder()
     eager, compiled = (
         train(quick(folder, **options, compile=flag, out=tmp_path / str(flag))) for flag in (False, True)
