@@ -13,9 +13,10 @@ from neuroprior import sources
 from neuroprior.cli import main
 from neuroprior.errors import UserError
 from neuroprior.publishing import local, slurm
-from neuroprior.publishing.planning import Run, plan
+from neuroprior.publishing.planning import Run, _Fingerprints, plan
 from neuroprior.publishing.sweep_file import read_sweep
 from neuroprior.publishing.sweeps import sweep
+from neuroprior.studies.corf.benchmark import BenchmarkSettings
 from neuroprior.vision import TrainSettings, train
 
 CLEAN = "notebook: train\nparameters:\n  weight_decay: 0.001\n  learn_k: false\ngrids:\n  - seed: [8, 10]\n"
@@ -232,3 +233,13 @@ def test_the_shipped_sweeps_are_valid(tmp_path, monkeypatch, name, count):
     (tmp_path / "data" / "imagenet100").mkdir(parents=True)
     monkeypatch.chdir(tmp_path)
     assert len(folders(sources.ROOT / "sweeps" / f"{name}.yml")) == count
+
+
+def test_runs_that_read_different_parts_of_one_folder_keep_their_own_fingerprints(tmp_path, monkeypatch):
+    monkeypatch.setattr(
+        BenchmarkSettings, "describe_data", lambda self: {"fingerprint": str(self.tuning_images)}
+    )
+    (data := tmp_path / "data").mkdir()
+    kept = _Fingerprints(tmp_path)
+    found = [kept.of(BenchmarkSettings(data_dir=data, tuning_images=count)) for count in (5, 10)]
+    assert found == [{"fingerprint": "5"}, {"fingerprint": "10"}]

@@ -63,6 +63,8 @@ class Parameters(BaseModel):
 
     local: ClassVar[frozenset[str]] = frozenset({"out", "data_dir", "results", "rerun"})
     """Paths on the user's machine, and other parameters that stay out of records."""
+    selects_data: ClassVar[tuple[str, ...]] = ("dataset",)
+    """The parameters, besides paths, that `describe_data` depends on."""
     _as_typed: dict[str, Any] = {}
 
     @field_validator("*", mode="before")

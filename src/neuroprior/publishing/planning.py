@@ -66,7 +66,7 @@ class _Fingerprints:
     def of(self, settings: Parameters) -> Record | None:
         """The data's description, as far as `find_folder` needs it."""
         paths = settings.paths()
-        source = repr((getattr(settings, "dataset", ""), paths))
+        source = repr(([getattr(settings, name, "") for name in settings.selects_data], paths))
         if source not in self.stamps:
             stamp = hashlib.sha256(source.encode())
             for file in (

@@ -34,6 +34,8 @@ class BenchmarkSettings(NeedsData):
     tolerance: float = Field(default=0.0075, gt=0, le=0.02)
     tuning_images: int = Field(default=30, ge=1)
 
+    selects_data = ("dataset", "tuning_images")
+
     def describe_data(self) -> dict[str, Any] | None:
         """The fingerprint of the pictures and drawings that these settings use."""
         return _prepare(self).description
