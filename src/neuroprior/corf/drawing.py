@@ -14,7 +14,7 @@ from PIL.PngImagePlugin import PngInfo
 from tqdm import tqdm
 
 from neuroprior.corf.contours import ContourSettings, cores, ink_of
-from neuroprior.errors import UserError, printable
+from neuroprior.errors import UserError, printable, tell
 from neuroprior.files import replacing
 from neuroprior.images import open_picture
 from neuroprior.vision.folders import find_pictures
@@ -46,8 +46,7 @@ def _pictures(given: Sequence[Path], out: Path) -> list[Path]:
             for file in found
             if not (file.resolve().is_relative_to(out.resolve()) and _is_our_output(file))
         ]
-    for note in notes:
-        print(f"Note: {printable(note)}", file=sys.stderr)
+    tell(notes)
     if not pictures:
         raise UserError("there are no pictures to draw")
     return list(dict.fromkeys(pictures))

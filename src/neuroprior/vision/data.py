@@ -5,7 +5,6 @@ therefore depend on the pictures and their class names, and not on where or how 
 """
 
 import hashlib
-import sys
 from collections import defaultdict
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -15,7 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 
-from neuroprior.errors import UserError, printable
+from neuroprior.errors import UserError, printable, tell
 from neuroprior.images import Survey, gain_for
 from neuroprior.vision.batches import Images, InMemory, Streamed
 from neuroprior.vision.datasets import OWN_FOLDER
@@ -180,12 +179,6 @@ def _images(items: list[_Item], classes: list[str], size: int, gain: float, devi
         return Streamed([(item.path, item.digest) for item in items if item.path], labels, size, gain)
     pixels = torch.from_numpy(np.stack(squares)).permute(0, 3, 1, 2).contiguous().to(device)
     return InMemory(pixels if gain == 1 else pixels * gain, labels, size)
-
-
-def tell(notes: list[str]) -> None:
-    """Say aloud what was left out or guessed."""
-    for note in notes:
-        print(f"Note: {printable(note)}", file=sys.stderr)
 
 
 def _describe(listing: Listing, fingerprint: str, splits: _Splits, gain: float) -> dict[str, Any]:

@@ -7,10 +7,11 @@ from typing import Any, Self
 import numpy as np
 
 from neuroprior.evidence.estimates import Estimate
+from neuroprior.evidence.parameters import MAY_CHANGE
 from neuroprior.evidence.records import Record
 from neuroprior.vision.architectures import idle_settings
 
-_NOT_COMPARED = ("dataset", "model", "epochs", "seed", "device", "precision", "compile", "noise_images")
+_NOT_COMPARED = ("dataset", "model", "epochs", "seed", "noise_images", *MAY_CHANGE)
 
 
 def settings_of(record: Record) -> dict[str, Any]:

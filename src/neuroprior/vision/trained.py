@@ -10,7 +10,7 @@ import torch
 from torch import nn
 
 from neuroprior.devices import choose_precision, resolve_device
-from neuroprior.errors import UserError
+from neuroprior.errors import UserError, tell
 from neuroprior.evidence import runs
 from neuroprior.evidence.formats import ADDED_SETTINGS
 from neuroprior.evidence.provenance import provenance
@@ -19,7 +19,7 @@ from neuroprior.files import locked
 from neuroprior.floats import full_precision
 from neuroprior.vision import predictions
 from neuroprior.vision.architectures import OWN
-from neuroprior.vision.data import TestSet, check_depth, load_data, load_test_set, tell
+from neuroprior.vision.data import TestSet, check_depth, load_data, load_test_set
 from neuroprior.vision.datasets import DATASETS
 from neuroprior.vision.decoding import survey_files
 from neuroprior.vision.evaluation import EVALUATIONS, run_evaluations

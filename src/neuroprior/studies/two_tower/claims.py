@@ -4,7 +4,6 @@ import math
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from functools import partial
-from itertools import product
 
 import numpy as np
 
@@ -116,7 +115,7 @@ def size_findings() -> Iterator[Finding]:
     yield claim.judge(
         Estimate.exact(count / 1e6),
         ".3f",
-        note="Its Figure 5 has 17.",
+        note="Its section V-D gives 17.",
         too_small="The count depends on heads that we chose.",
     )
 
@@ -172,41 +171,34 @@ def _complementary(results: Results) -> Finding:
     return replace(finding, verdict=Verdict.INCONCLUSIVE)
 
 
+def _counterpart(results: Results, group: Group, model: str) -> Group | None:
+    """Another model's runs with this group's data, schedule and settings, and with its own usual front end."""
+    for other in results.groups:
+        same_run = (other.model, other.epochs, other.fingerprint) == (model, group.epochs, group.fingerprint)
+        if same_run and not other.settings["front"] and other.settings.items() <= group.settings.items():
+            return other
+    return None
+
+
 def _other_tower(results: Results) -> Finding:
     statement = "Another deep network gains too: two_tower over its backbone alone, points"
     claim = Claim("any-deep-network", "corf", "Section VI", statement, "expected", Within(0))
-    for group, rival in product(results.groups, repeat=2):
-        models = (group.model, rival.model) == ("two_tower", "single") and not rival.settings["front"]
-        alike = all(getattr(group, name) == getattr(rival, name) for name in ("epochs", "fingerprint"))
-        if (
-            models
-            and alike
-            and group.settings["backbone"]
-            and rival.settings.items() <= group.settings.items()
-        ):
-            images = group.first["provenance"]["data"]["images"]["train"]
-            note = f"The backbone {group.settings['backbone']} on {images:,} images of {group.dataset}."
-            gain = intervals.accuracy(results, group, rival) * 100
-            controls = (
-                other
-                for other in results.groups
-                if other.model == "pixel_two_tower" and other.epochs == group.epochs
-            )
-            pixels = next(
-                (other for other in controls if other.settings.items() <= group.settings.items()), None
-            )
-            null = (
-                ("The same tower on pixels", intervals.accuracy(results, pixels, rival) * 100)
-                if pixels
-                else None
-            )
-            return claim.judge(
-                gain,
-                "+.1f",
-                null=null,
-                note=f"{note} {_basis(group, rival)}",
-                too_small="One backbone refutes nothing.",
-            )
+    for group in (g for g in results.groups if g.model == "two_tower" and g.settings["backbone"]):
+        if not (alone := _counterpart(results, group, "single")):
+            continue
+        null = None
+        if pixels := _counterpart(results, group, "pixel_two_tower"):
+            null = "The same tower on pixels", intervals.accuracy(results, pixels, alone) * 100
+        images = group.first["provenance"]["data"]["images"]["train"]
+        note = f"The backbone {group.settings['backbone']} on {images:,} images of {group.dataset}."
+        gain = intervals.accuracy(results, group, alone) * 100
+        return claim.judge(
+            gain,
+            "+.1f",
+            null=null,
+            note=f"{note} {_basis(group, alone)}",
+            too_small="One backbone refutes nothing.",
+        )
     return claim.not_run("sweeps/other_tower.yml runs it.")
 
 

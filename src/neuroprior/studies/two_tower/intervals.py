@@ -5,7 +5,7 @@ import numpy as np
 from neuroprior.evidence.estimates import Estimate
 from neuroprior.studies.two_tower import published
 from neuroprior.studies.two_tower.results import Group, Results
-from neuroprior.vision.groups import over_seeds_and_images, shared_seeds
+from neuroprior.vision.groups import accuracy_gain, over_seeds_and_images, shared_seeds
 from neuroprior.vision.schedule import SHORT_SCHEDULE
 
 
@@ -28,8 +28,8 @@ def accuracy(results: Results, first: Group, minus: Group | None = None) -> Esti
     """A model's accuracy, or its paired gain, over seeds and test images. One seed borrows `seed_variance`."""
     groups = [first, minus] if minus else [first]
     seeds = shared_seeds(*groups)
-    if not seeds:
-        return Estimate.mean_of([first.correct().mean() - groups[-1].correct().mean()])
+    if minus and not seeds:
+        return accuracy_gain(first, minus)
     correct = [group.correct(seeds) for group in groups]
     values = correct[0] - correct[1] if minus else correct[0]
     borrowed, freedom = seed_variance(results)
