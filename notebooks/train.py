@@ -18,7 +18,7 @@ epochs = None  # here and below, None takes a value that suits the data and the 
 seed = 0
 device = "auto"  # CUDA when there is one
 out = ""  # the run folder; by default one under runs/
-front = None  # pixels, grey or corf
+front = None  # pixels, grey, corf, v1, or another that the manual lists
 backbone = None  # resnet18, resnet18_cifar, small or any timm name
 pretrained = False  # start the backbone from its published weights
 train_images = None  # train on a class-balanced subset of this many
@@ -44,6 +44,9 @@ beta = 8.0
 floor = 1e-6
 max_first = False  # maximum over orientations before the subtraction
 normalise = True  # False is equation 1 as printed
+oriented = True  # the three priors of the front end v1
+divisive = True
+bounded = True
 
 # %% tags=["check"]
 from neuroprior.vision import TrainSettings

@@ -15,6 +15,7 @@ FORMAT = 1
 
 ADDED_SETTINGS: dict[str, dict[str, Any]] = {
     "train": dict.fromkeys(("front", "backbone", "train_images", "sigmas"))
+    | dict.fromkeys(("oriented", "divisive", "bounded"), True)
     | {
         "pretrained": False,
         "recalibrate": False,
@@ -38,20 +39,27 @@ _METRICS = dict.fromkeys(("accuracy", "precision", "recall", "macro_f1"), float)
 _EPOCH = dict.fromkeys(("train_loss", "train_accuracy", "val_loss", "val_accuracy", "seconds"), float)
 _TEST = _METRICS | {"labels": [int], "predictions": [int]}
 _NOISE = _METRICS | {"sd": float, "fraction": float, "images": int, "correct": str}
-_TRAIN = {
-    "config": dict.fromkeys(("dataset", "model"), str)
-    | dict.fromkeys(("epochs", "seed", "image_size", "batch_size", "warmup_epochs", "noise_images"), int)
-    | dict.fromkeys(("learning_rate", "momentum", "weight_decay", "k", "beta", "floor"), float)
-    | dict.fromkeys(("flip", "learn_k", "decay_corf", "max_first", "normalise"), bool),
-    "provenance": _MADE_WITH | {"precision": str, "data": {"fingerprint": str, "images": dict[str, int]}},
-    "status": Literal["ok", "chance", "diverged"],
-    "classes": [str],
-    "initial_sigma": ([float], None),
-    "history": [_EPOCH | {"epoch": int, "sigma": ([float], None), "k": float | None}],
-    "test": (_TEST, None),
-    "noise": [_NOISE],
-    "other_tests?": [{"provenance": _MADE_WITH, "test?": _TEST, "noise?": [_NOISE]}],
-} | dict.fromkeys(("parameter_count", "steps_per_epoch", "best_epoch"), int)
+_CORRUPTED = {"corruption": str, "severity": int, "images": int, "accuracy": float, "correct": str}
+_ATTACKED = {"epsilon": float, "images": int, "accuracy": float, "gradient_accuracy": float, "correct": str}
+_ROBUSTNESS = {"corruptions?": [_CORRUPTED], "attack?": [_ATTACKED], "jacobian?": [float]}
+_TRAIN = (
+    {
+        "config": dict.fromkeys(("dataset", "model"), str)
+        | dict.fromkeys(("epochs", "seed", "image_size", "batch_size", "warmup_epochs", "noise_images"), int)
+        | dict.fromkeys(("learning_rate", "momentum", "weight_decay", "k", "beta", "floor"), float)
+        | dict.fromkeys(("flip", "learn_k", "decay_corf", "max_first", "normalise"), bool),
+        "provenance": _MADE_WITH | {"precision": str, "data": {"fingerprint": str, "images": dict[str, int]}},
+        "status": Literal["ok", "chance", "diverged"],
+        "classes": [str],
+        "initial_sigma": ([float], None),
+        "history": [_EPOCH | {"epoch": int, "sigma": ([float], None), "k": float | None}],
+        "test": (_TEST, None),
+        "noise": [_NOISE],
+        "other_tests?": [{"provenance": _MADE_WITH, "test?": _TEST, "noise?": [_NOISE]} | _ROBUSTNESS],
+    }
+    | _ROBUSTNESS
+    | dict.fromkeys(("parameter_count", "steps_per_epoch", "best_epoch"), int)
+)
 _FIT: dict = {"readout": str, "loss": float | None, "error": float | None, "curve?": (dict[str, list], None)}
 _FIT |= {"seed?": int, "gains?": [float], "by_gain?": list[float | None]}
 _METHOD = {"method": str, "sigma": float, "high": float, "tuning_f": [[float]], "counts": [[[int]]]}
@@ -96,6 +104,13 @@ _RESULTS: dict[str, dict[str, Any]] = {
                 "estimates": dict[str, list[float | None]],
             }
         ]
+    },
+    "fronts_trial": {
+        "config": {"dataset": str, "train_images": int | None, "epochs": int, "seed": int},
+        "fronts": [
+            {"name": str, "images": int, "correct": str, "seconds": float}
+            | {"corrupted?": dict[str, str], "attack?": [_ATTACKED], "jacobian?": [float]}
+        ],
     },
     "check": {"auto": str, "resnet": [float], "paths": [_PATH], "epochs": [_TIMED_EPOCH]},
     "performance": dict.fromkeys(("rivals", "threads", "qdn", "jacobians"), dict[str, list[float]])

@@ -149,3 +149,8 @@ def shuffled(count: int, batch_size: int, rng: np.random.Generator) -> list[np.n
     """Indices for one epoch. The remainder sits it out, as batch normalisation needs whole batches."""
     batch_size = min(batch_size, count)
     return list(rng.permutation(count)[: count - count % batch_size].reshape(-1, batch_size))
+
+
+def fixed_sample(images: Images, count: int) -> Images:
+    """At most `count` of the images, the same every time. A larger sample contains a smaller one."""
+    return images.subset(np.sort(np.random.default_rng(0).permutation(len(images))[:count]))

@@ -10,6 +10,7 @@ from torch import Tensor, nn
 MIN_BATCH = 32
 MIN_CHANNELS = 16
 MAX_SIDE = 40
+MIN_SAVING = 7
 
 
 @cache
@@ -93,7 +94,9 @@ class SparingConv(nn.Conv2d):
             return nn.functional.linear(maps.flatten(1), taps.flatten(1))[..., None, None]
         full_precision = maps.is_cpu and maps.element_size() >= 4 and not torch.is_autocast_enabled("cpu")
         repays = batch >= MIN_BATCH and channels >= MIN_CHANNELS and height == width <= MAX_SIDE
-        if full_precision and repays and stride == 1:
+        # The saving grows with channels × filters, and the transforms' cost with their sum and with the side.
+        saving = self.weight.numel() / (channels + self.out_channels)
+        if full_precision and repays and saving >= MIN_SAVING * height and stride == 1:
             return fourier_conv2d(maps, self.weight)
         return super().forward(maps)
 

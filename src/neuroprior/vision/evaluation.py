@@ -1,4 +1,4 @@
-"""The evaluations of a trained model: on clean images, and under the noise of Figure 6."""
+"""The evaluations of a trained model: on clean images, under the noise of Figure 6, and the table of them all."""
 
 from collections.abc import Callable, Iterable
 from itertools import product
@@ -12,7 +12,9 @@ from tqdm import tqdm
 
 from neuroprior.devices import autocast
 from neuroprior.floats import full_precision
-from neuroprior.vision.batches import Images, in_order
+from neuroprior.lazy import later
+from neuroprior.vision.batches import Images, fixed_sample, in_order
+from neuroprior.vision.groups import as_hex
 from neuroprior.vision.settings import NOISE_IMAGES, TrainSettings
 
 NOISE_SDS = (0.1, 0.2, 0.3)
@@ -66,8 +68,7 @@ def noise_sweep(model: nn.Module, test: Images, settings: TrainSettings) -> list
     An image's noise follows from its place in the sample, so every model, seed and device meets the same.
     `correct` is one bit per image, in hexadecimal, for paired tests.
     """
-    count = settings.noise_images or NOISE_IMAGES
-    sample = test.subset(np.sort(np.random.default_rng(0).permutation(len(test))[:count]))
+    sample = fixed_sample(test, settings.noise_images or NOISE_IMAGES)
     levels = [(0.0, 0.0), *product(NOISE_SDS, NOISE_FRACTIONS)]
     order = in_order(len(sample), settings.scoring_batch)
     found = []
@@ -82,7 +83,7 @@ def noise_sweep(model: nn.Module, test: Images, settings: TrainSettings) -> list
     labels = sample.labels.cpu().numpy()
     return [
         {"sd": sd, "fraction": fraction, "images": len(labels), **metrics(labels, predictions)}
-        | {"correct": np.packbits(predictions == labels).tobytes().hex()}
+        | {"correct": as_hex(predictions == labels)}
         for (sd, fraction), predictions in zip(levels, torch.cat(found, dim=1).cpu().numpy(), strict=True)
     ]
 
@@ -94,7 +95,13 @@ class Evaluation(NamedTuple):
     measure: Callable[[nn.Module, Images, TrainSettings], Any]
 
 
-EVALUATIONS = {"clean": Evaluation("test", clean), "noise": Evaluation("noise", noise_sweep)}
+EVALUATIONS = {
+    "clean": Evaluation("test", clean),
+    "noise": Evaluation("noise", noise_sweep),
+    "corruptions": Evaluation("corruptions", later("vision.robustness:corruptions")),
+    "attack": Evaluation("attack", later("vision.robustness:attack")),
+    "jacobian": Evaluation("jacobian", later("vision.robustness:jacobian")),
+}
 
 
 def run_evaluations(

@@ -14,6 +14,16 @@ from neuroprior.vision.architectures import idle_settings
 _NOT_COMPARED = ("dataset", "model", "epochs", "seed", "noise_images", *MAY_CHANGE)
 
 
+def as_hex(correct: np.ndarray) -> str:
+    """Which images were right, as a record stores it for paired tests: one bit each, in hexadecimal."""
+    return np.packbits(correct).tobytes().hex()
+
+
+def from_hex(bits: str, images: int) -> np.ndarray:
+    """The inverse of `as_hex`, as zeros and ones."""
+    return np.unpackbits(np.frombuffer(bytes.fromhex(bits), np.uint8), count=images).astype(float)
+
+
 def settings_of(record: Record) -> dict[str, Any]:
     """The settings, other than data, model and epochs, that bear on what a run learns. In order of name."""
     config = record["config"]

@@ -70,6 +70,10 @@ class TrainSettings(Parameters):
     max_first: bool = False
     normalise: bool = True
 
+    oriented: bool = True
+    divisive: bool = True
+    bounded: bool = True
+
     @field_validator("dataset")
     @classmethod
     def _known_or_folder(cls, dataset: str) -> str:

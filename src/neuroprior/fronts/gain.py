@@ -1,0 +1,58 @@
+"""Two ways in which a neuron limits its response: division by its neighbours' activity, and saturation."""
+
+import torch
+from torch import Tensor, nn
+
+from neuroprior.fronts.filters import Blur, check_positive
+
+
+class DivisiveNorm(nn.Module):
+    """Divides each response by the activity around it: y = x / (σ² + pool(x²))^(n / 2).
+
+    The pool is the mean over channels, and over a Gaussian neighbourhood or the whole map. σ and n are learned.
+    It takes maps of shape (batch, any channels, H, W), and keeps their shape.
+
+    Args:
+        sigma: The initial activity below which there is little division.
+        exponent: The initial n. At 1, a strong pattern gives the same response whatever its contrast.
+        radius: The neighbourhood's standard deviation in pixels, or None for the whole map.
+
+    >>> maps = torch.rand(8, 16, 32, 32)
+    >>> divide = DivisiveNorm(sigma=0.01)
+    >>> torch.allclose(divide(10 * maps), divide(maps), atol=0.01)
+    True
+    """
+
+    def __init__(self, sigma: float = 0.1, exponent: float = 1.0, radius: float | None = 4.0) -> None:
+        super().__init__()
+        check_positive(sigma=sigma, exponent=exponent)
+        # As logarithms of a factor, they stay positive, and weight decay draws them back to where they began.
+        self.log_factors = nn.Parameter(torch.zeros(2))
+        self.register_buffer("initial", torch.tensor([float(sigma), float(exponent)]))
+        self.pool = nn.AdaptiveAvgPool2d(1) if radius is None else Blur(radius)
+
+    @property
+    def constants(self) -> Tensor:
+        """σ and n as they are now."""
+        return self.initial * self.log_factors.exp()
+
+    def forward(self, maps: Tensor) -> Tensor:
+        sigma, exponent = self.constants
+        activity = self.pool((maps * maps).mean(dim=1, keepdim=True))
+        return maps * (sigma**2 + activity) ** (-exponent / 2)
+
+
+class Bounded(nn.Module):
+    """A saturating activation, y = b tanh(x / b): the identity near zero, and never beyond ±`bound`.
+
+    >>> Bounded(2)(torch.tensor([0.01, 100.0]))
+    tensor([0.0100, 2.0000])
+    """
+
+    def __init__(self, bound: float = 1.0) -> None:
+        super().__init__()
+        check_positive(bound=bound)
+        self.bound = bound
+
+    def forward(self, maps: Tensor) -> Tensor:
+        return self.bound * torch.tanh(maps / self.bound)

@@ -1,0 +1,182 @@
+"""Thirteen of the common corruptions of Hendrycks and Dietterich (2019), with CIFAR-10-C's constants.
+
+Each takes a batch of shape (n, H, W, 3) in [0, 1], the constant of one severity, and a random generator.
+"""
+
+import io
+import math
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from matplotlib.colors import hsv_to_rgb, rgb_to_hsv
+from numpy.random import Generator
+from PIL import Image
+from scipy import ndimage
+from torch.nn.functional import interpolate
+
+Pictures = np.ndarray
+SEVERITIES = (1, 2, 3, 4, 5)
+_ROWS_AND_COLUMNS = (1, 2)
+
+
+def gaussian_noise(pictures: Pictures, sd: float, rng: Generator) -> Pictures:
+    return pictures + sd * rng.standard_normal(pictures.shape, np.float32)
+
+
+def shot_noise(pictures: Pictures, photons: float, rng: Generator) -> Pictures:
+    return rng.poisson(photons * pictures) / photons
+
+
+def impulse_noise(pictures: Pictures, share: float, rng: Generator) -> Pictures:
+    draw = rng.random(pictures.shape, np.float32)
+    return np.where(draw < share, draw < share / 2, pictures)
+
+
+def speckle_noise(pictures: Pictures, sd: float, rng: Generator) -> Pictures:
+    return pictures * (1 + sd * rng.standard_normal(pictures.shape, np.float32))
+
+
+def defocus(pictures: Pictures, constants: tuple[float, float], _: Generator) -> Pictures:
+    radius, softness = constants
+    offsets = np.arange(-2, 3)
+    disc = (offsets[:, None] ** 2 + offsets**2 <= radius**2).astype(float)
+    kernel = ndimage.gaussian_filter(disc / disc.sum(), softness, radius=1, mode="constant")
+    return ndimage.correlate(pictures, kernel[None, :, :, None], mode="mirror")
+
+
+def gaussian_blur(pictures: Pictures, sigma: float, _: Generator) -> Pictures:
+    return ndimage.gaussian_filter(pictures, sigma, mode="nearest", axes=_ROWS_AND_COLUMNS)
+
+
+def _zooming(side: int, factor: float) -> torch.Tensor:
+    """The matrix that enlarges the middle of `side` pixels by `factor`, and keeps `side` of them."""
+    kept = math.ceil(side / factor)
+    middle = torch.eye(side)[:, (side - kept) // 2 :][:, :kept]
+    enlarged = interpolate(middle[None], round(kept * factor), mode="linear", align_corners=True)[0]
+    return enlarged[:, (enlarged.shape[1] - side) // 2 :][:, :side]
+
+
+def zoom_blur(pictures: Pictures, steps: int, _: Generator) -> Pictures:
+    """The mean of the picture and of its zooms by 1, 1.01, 1.02 and so on."""
+    maps = torch.from_numpy(pictures).permute(0, 3, 1, 2).contiguous()
+    height, width = maps.shape[-2:]
+    total = maps.clone()
+    for factor in 1 + np.arange(steps) / 100:
+        total += _zooming(height, factor).T @ maps @ _zooming(width, factor)
+    return (total / (steps + 1)).permute(0, 2, 3, 1).numpy()
+
+
+def clouds(count: int, side: int, decay: float, rng: Generator) -> np.ndarray:
+    """Diamond-square fractals in [0, 1], of shape (count, side, side), that wrap around. `side` is a power of two."""
+    heights = np.zeros((count, 1, 1))
+    roughness = 1.0
+    while (size := heights.shape[1]) < side:
+        jitter = roughness * rng.uniform(-1, 1, (3, *heights.shape))
+        right, below = np.roll(heights, -1, 2), np.roll(heights, -1, 1)
+        centres = (heights + right + below + np.roll(right, -1, 1)) / 4 + jitter[0]
+        finer = np.empty((count, 2 * size, 2 * size))
+        finer[:, ::2, ::2] = heights
+        finer[:, 1::2, 1::2] = centres
+        finer[:, ::2, 1::2] = (heights + right + centres + np.roll(centres, 1, 1)) / 4 + jitter[1]
+        finer[:, 1::2, ::2] = (heights + below + centres + np.roll(centres, 1, 2)) / 4 + jitter[2]
+        heights = finer
+        roughness /= decay**2
+    heights -= heights.min(_ROWS_AND_COLUMNS, keepdims=True)
+    return heights / heights.max(_ROWS_AND_COLUMNS, keepdims=True)
+
+
+def fog(pictures: Pictures, constants: tuple[float, float], rng: Generator) -> Pictures:
+    density, decay = constants
+    count, height, width, _ = pictures.shape
+    side = 2 ** math.ceil(math.log2(max(height, width, 2)))
+    haze = density * clouds(count, side, decay, rng)[:, :height, :width, None]
+    brightest = pictures.max((1, 2, 3), keepdims=True)
+    return (pictures + haze) * brightest / (brightest + density)
+
+
+def _in_hsv(pictures: Pictures, channel: int, factor: float, offset: float) -> Pictures:
+    hsv = rgb_to_hsv(pictures)
+    hsv[..., channel] = (factor * hsv[..., channel] + offset).clip(0, 1)
+    return hsv_to_rgb(hsv)
+
+
+def brightness(pictures: Pictures, offset: float, _: Generator) -> Pictures:
+    return _in_hsv(pictures, 2, 1, offset)
+
+
+def saturate(pictures: Pictures, constants: tuple[float, float], _: Generator) -> Pictures:
+    return _in_hsv(pictures, 1, *constants)
+
+
+def contrast(pictures: Pictures, factor: float, _: Generator) -> Pictures:
+    means = pictures.mean(_ROWS_AND_COLUMNS, keepdims=True)
+    return means + factor * (pictures - means)
+
+
+def _by_pillow(pictures: Pictures, change: Callable[[Image.Image], Image.Image]) -> Pictures:
+    eight_bit = (255 * pictures).round().astype(np.uint8)
+    return np.stack([np.asarray(change(Image.fromarray(picture))) for picture in eight_bit]) / np.float32(255)
+
+
+def pixelate(pictures: Pictures, factor: float, _: Generator) -> Pictures:
+    def coarsen(picture: Image.Image) -> Image.Image:
+        smaller = max(1, int(factor * picture.width)), max(1, int(factor * picture.height))
+        return picture.resize(smaller, Image.Resampling.BOX).resize(picture.size, Image.Resampling.BOX)
+
+    return _by_pillow(pictures, coarsen)
+
+
+def jpeg(pictures: Pictures, quality: int, _: Generator) -> Pictures:
+    def compress(picture: Image.Image) -> Image.Image:
+        file = io.BytesIO()
+        picture.save(file, "JPEG", quality=quality)
+        return Image.open(file)
+
+    return _by_pillow(pictures, compress)
+
+
+class Corruption(NamedTuple):
+    """A way to spoil pictures, its family, and its constant at each severity."""
+
+    apply: Callable[[Pictures, Any, Generator], Pictures]
+    family: str
+    constants: tuple[Any, ...]
+
+
+CORRUPTIONS = {
+    "gaussian_noise": Corruption(gaussian_noise, "noise", (0.04, 0.06, 0.08, 0.09, 0.10)),
+    "shot_noise": Corruption(shot_noise, "noise", (500, 250, 100, 75, 50)),
+    "impulse_noise": Corruption(impulse_noise, "noise", (0.01, 0.02, 0.03, 0.05, 0.07)),
+    "speckle_noise": Corruption(speckle_noise, "noise", (0.06, 0.1, 0.12, 0.16, 0.2)),
+    "defocus": Corruption(defocus, "blur", ((0.3, 0.4), (0.4, 0.5), (0.5, 0.6), (1, 0.2), (1.5, 0.1))),
+    "gaussian_blur": Corruption(gaussian_blur, "blur", (0.4, 0.6, 0.7, 0.8, 1)),
+    # The published limits 1.06 and 1.11 were reached by rounding, and the other three were not.
+    "zoom_blur": Corruption(zoom_blur, "blur", (7, 12, 16, 21, 26)),
+    "fog": Corruption(fog, "light", ((0.2, 3), (0.5, 3), (0.75, 2.5), (1, 2), (1.5, 1.75))),
+    "brightness": Corruption(brightness, "light", (0.05, 0.1, 0.15, 0.2, 0.3)),
+    "contrast": Corruption(contrast, "light", (0.75, 0.5, 0.4, 0.3, 0.15)),
+    "saturate": Corruption(saturate, "light", ((0.3, 0), (0.1, 0), (1.5, 0), (2, 0.1), (2.5, 0.2))),
+    "pixelate": Corruption(pixelate, "digital", (0.95, 0.9, 0.85, 0.75, 0.65)),
+    "jpeg": Corruption(jpeg, "digital", (80, 65, 58, 50, 40)),
+}
+
+
+def corrupt(images: torch.Tensor, name: str, severity: int, seed: int = 0) -> torch.Tensor:
+    """RGB images of shape (n, 3, H, W) in [0, 1] under one of `CORRUPTIONS`, cut to 8 bits as the benchmark's are.
+
+    >>> corrupt(torch.rand(4, 3, 32, 32), "fog", severity=3).shape
+    torch.Size([4, 3, 32, 32])
+    """
+    if name not in CORRUPTIONS or severity not in SEVERITIES:
+        raise ValueError(
+            f"no corruption {name!r} at severity {severity}; use 1 to 5 of {', '.join(CORRUPTIONS)}"
+        )
+    apply, _, constants = CORRUPTIONS[name]
+    rng = np.random.default_rng([list(CORRUPTIONS).index(name), severity, seed])
+    pictures = images.detach().float().clamp(0, 1).permute(0, 2, 3, 1).cpu().numpy()
+    spoilt = apply(pictures, constants[severity - 1], rng).clip(0, 1)
+    # A level that float32 holds a hair too low must not drop to the one below.
+    levels = np.floor(255 * spoilt + 1e-3)
+    return torch.from_numpy(levels / 255).permute(0, 3, 1, 2).to(images)
