@@ -9,12 +9,14 @@ from neuroprior.fronts.filters import Blur, check_positive
 class DivisiveNorm(nn.Module):
     """Divides each response by the activity around it: y = x / (σ² + pool(x²))^(n / 2).
 
-    The pool is the mean over channels, and over a Gaussian neighbourhood or the whole map. σ and n are learned.
+    The pool is the mean over channels, and over a Gaussian neighbourhood or the whole map. σ is learned, and so is n
+    unless you hold it.
     It takes maps of shape (batch, any channels, H, W), and keeps their shape.
 
     Args:
         sigma: The initial activity below which there is little division.
         exponent: The initial n. At 1, a strong pattern gives the same response whatever its contrast.
+        learn_exponent: Whether n is learned. Clean pictures alone may teach a network to give that constancy up.
         radius: The neighbourhood's standard deviation in pixels, or None for the whole map.
 
     >>> maps = torch.rand(8, 16, 32, 32)
@@ -23,18 +25,26 @@ class DivisiveNorm(nn.Module):
     True
     """
 
-    def __init__(self, sigma: float = 0.1, exponent: float = 1.0, radius: float | None = 4.0) -> None:
+    def __init__(
+        self,
+        sigma: float = 0.1,
+        exponent: float = 1.0,
+        radius: float | None = 4.0,
+        learn_exponent: bool = True,
+    ) -> None:
         super().__init__()
         check_positive(sigma=sigma, exponent=exponent)
         # As logarithms of a factor, they stay positive, and weight decay draws them back to where they began.
-        self.log_factors = nn.Parameter(torch.zeros(2))
-        self.register_buffer("initial", torch.tensor([float(sigma), float(exponent)]))
+        self.sigma_change = nn.Parameter(torch.zeros(()))
+        self.exponent_change = nn.Parameter(torch.zeros(()), requires_grad=learn_exponent)
+        self.initial = (float(sigma), float(exponent))
         self.pool = nn.AdaptiveAvgPool2d(1) if radius is None else Blur(radius)
 
     @property
-    def constants(self) -> Tensor:
+    def constants(self) -> tuple[Tensor, Tensor]:
         """σ and n as they are now."""
-        return self.initial * self.log_factors.exp()
+        sigma, exponent = self.initial
+        return sigma * self.sigma_change.exp(), exponent * self.exponent_change.exp()
 
     def forward(self, maps: Tensor) -> Tensor:
         sigma, exponent = self.constants

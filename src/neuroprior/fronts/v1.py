@@ -7,7 +7,7 @@ from neuroprior.fronts.cells import LGN, GaborBank
 from neuroprior.fronts.filters import Blur, check_images
 from neuroprior.fronts.gain import Bounded, DivisiveNorm
 
-# The root mean square of each path on CIFAR-10's training pictures. Dividing by it lets one σ and one bound suit them all.
+# Each path's root mean square on CIFAR-10's training pictures. In these units one σ and one bound suit them all.
 TYPICAL_GABOR = 0.39
 TYPICAL_LGN = 0.029
 TYPICAL_COLOUR = 0.18
@@ -23,7 +23,7 @@ class V1Block(nn.Module):
     """Oriented cells, divisive normalisation and saturation, beside a path for blurred colour.
 
     Maps RGB images of shape (batch, 3, H, W) in [0, 1] to (batch, `out_channels`, H, W): eight complex cells, or
-    four round ones, and then three channels of colour. Its only parameters are the four constants of division.
+    four round ones, and then three channels of colour. It learns only the σ of each division.
 
     Args:
         oriented: Complex cells at two wavelengths and four orientations. If false, round cells at two scales.
@@ -40,7 +40,7 @@ class V1Block(nn.Module):
         super().__init__()
 
         def division() -> nn.Module:
-            return DivisiveNorm(sigma=0.05, radius=None) if divisive else nn.Identity()
+            return DivisiveNorm(sigma=0.04, radius=None, learn_exponent=False) if divisive else nn.Identity()
 
         self.cells = GaborBank(wavelengths=(4, 8), orientations=4, simple=False) if oriented else LGN((1, 2))
         self.typical = TYPICAL_GABOR if oriented else TYPICAL_LGN
