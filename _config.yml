@@ -1,9 +1,8 @@
 title: neuroprior
 author: The neuroprior contributors
-copyright: "2026"
+copyright: "2026–2027"
 only_build_toc_files: true
-exclude_patterns: [".*"]
-bibtex_bibfiles: [references.bib]
+exclude_patterns: [".*", _downloadable]
 
 # `neuroprior build` runs the notebooks through papermill first.
 execute:
@@ -14,11 +13,10 @@ parse:
   myst_enable_extensions: [amsmath, colon_fence, deflist, dollarmath]
 
 sphinx:
-  extra_extensions: [sphinx.ext.autodoc, sphinx.ext.napoleon]
+  extra_extensions: [sphinx.ext.autodoc, sphinx.ext.napoleon, neuroprior.publishing.sphinx_pages]
   config:
     autodoc_member_order: bysource
     autodoc_typehints: none
-    bibtex_reference_style: author_year
     html_show_sourcelink: false
     mathjax_path: mathjax/tex-svg-full.js
     myst_heading_anchors: 3

@@ -34,17 +34,26 @@ parts:
       - file: notebooks/stability_readings
       - file: notebooks/stability_design
       - file: notebooks/stability_probe
+  - caption: A better front end
+    chapters:
+      - file: notebooks/fronts_trial
+      - file: notebooks/fronts_ladder
+      - file: notebooks/fronts_priors
+      - file: notebooks/fronts_field
   - caption: In the end
     chapters:
       - file: synthesis
+      - file: scoreboard
       - file: notebooks/performance
   - caption: Manual
     chapters:
-      - file: manual/layer
-      - file: manual/contours
+      - file: manual/install
       - file: manual/training
       - file: manual/pictures
       - file: manual/runs
+      - file: manual/fronts
+      - file: manual/layer
+      - file: manual/contours
       - file: manual/population
       - file: manual/probe
       - file: manual/sweeps

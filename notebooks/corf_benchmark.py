@@ -1,8 +1,11 @@
 # %% [markdown]
-# (corf-benchmark)=
 # # Contours against other detectors
 #
-# Does a model built from LGN cells find the contours that people draw, and does its inhibition help? We compare four detectors on two collections: the 40 RuG photographs, each with one drawing {cite:p}`grigorescu2003`, and the 200 test images of BSDS500, each drawn by several people {cite:p}`arbelaez2011`.
+# Does a model built from LGN cells find the contours that people draw, and does its inhibition help?
+#
+# **In short.** With its inhibition it is the best of four detectors. Without it, it is about as good as a Gabor filter.
+#
+# We compare four detectors on two collections: the 40 RuG photographs, each with one drawing ([Grigorescu et al., 2003](../book/bibliography.md#Data-and-tests)), and the 200 test images of BSDS500, each drawn by several people ([Arbelaez et al., 2011](../book/bibliography.md#Data-and-tests)).
 #
 # These are recorded runs. To repeat one, name the folder that holds the data:
 #
@@ -26,28 +29,44 @@ from neuroprior.studies.corf.benchmark import BenchmarkSettings
 settings = BenchmarkSettings.from_notebook(globals())
 
 # %%
+from neuroprior.evidence import page
 from neuroprior.evidence.records import load_records
 from neuroprior.studies.corf import benchmark
 
 if settings.data_dir:
-    records = [benchmark.run_benchmark(settings)]
+    with page.progress():
+        records = [benchmark.run_benchmark(settings)]
 else:
     records = load_records(benchmark.NOTEBOOK, settings.results)
 
 # %% [markdown]
+# ## Scoring a drawing
+#
+# *Precision* is the share of detected pixels that a person also drew, and *recall* is the share of drawn pixels that were detected. A lower threshold buys recall with precision. The *F-measure* is high only if both are:
+#
+# $$
+# F=\frac{2\cdot\text{precision}\cdot\text{recall}}{\text{precision}+\text{recall}}
+# $$
+
+# %% tags=["remove-input"]
+from neuroprior.studies.corf import matching
+
+page.source(matching.counts, matching.precision_recall_f)
+
+# %% [markdown]
 # ## A fair contest
 #
-# **The same pipeline.** All four detectors see the grey image, thin their response, and share the hysteresis of {ref}`the last chapter <corf-contours>`. Plain CORF is the push cell alone. The Gabor bank has 12 odd, rectified cells. Canny is scikit-image's.
+# **The same pipeline.** All four detectors see the grey image, thin their response, and share the hysteresis of [the last chapter](corf_contours.ipynb). Plain CORF is the push cell alone. The Gabor bank has 12 odd, rectified cells. Canny is scikit-image's.
 #
 # **The same tuning.** Each chooses one of seven scales, which reach far enough to pass every detector's best, and one of ten thresholds. It chooses nothing else: $k$ and β stay at Azzopardi's values. On BSDS500 it chooses on training images. RuG has no split, so each half is scored with the settings that the other half chose.
 #
-# **One-to-one matching.** A detected pixel counts only if it can be paired with a drawn pixel of its own, nearby. A thick or doubled line therefore costs precision. We take a largest matching with each person's drawing, where the official BSDS500 code takes a cheapest one. The two agree. On the data set's own gPb-owt-ucm contours, thinned, at the official best threshold of 0.132, ours gives F = 0.728 and the official code 0.726.
+# **One-to-one matching.** A detected pixel counts only if it can be paired with a drawn pixel of its own, nearby. A thick or doubled line therefore costs precision. We take a largest matching with each person's drawing, where the official BSDS500 code takes a cheapest one. The two agree. On the contours of a reference detector that come with the data set (gPb-owt-ucm), thinned, at the official best threshold of 0.132, ours gives F = 0.728 and the official code 0.726.
 
 # %% tags=["hide-input"]
 import numpy as np
 from scipy import stats
 
-from neuroprior.evidence import page, style
+from neuroprior.evidence import style
 from neuroprior.studies.corf import claims
 from neuroprior.studies.corf.detectors import METHODS
 from neuroprior.studies.corf.matching import precision_recall_f
@@ -95,13 +114,22 @@ for record in records:
     )
 
 # %% [markdown]
-# *Precision* is the share of detected pixels that a person also drew, *recall* the share of drawn pixels that were detected, and F their harmonic mean. A lead in F depends on where the tuned threshold fell. *Average precision*, the area under the whole curve, does not, though ours rests on only ten thresholds at the tuned scale. So a verdict below needs three scores to agree: F, F at the threshold that is best for the scored images, and average precision.
+# A lead in F depends on where the tuned threshold fell. *Average precision*, the area under the whole curve, does not, though ours rests on only ten thresholds at the tuned scale. So a verdict below needs three scores to agree: F, F at the threshold that is best for the scored images, and average precision.
 #
 # ## What we found
 #
-# {cite:t}`singh2023` cite the model's success at finding edges, and take it from two papers whose titles say what to expect: that CORF outperforms the Gabor model, and that push-pull inhibition improves contour detection. We did not have those papers' texts, so this tests their statements under our protocol, and does not rerun theirs.
+# [Singh and Pal (2023)](https://arxiv.org/abs/2311.08314) cite the model's success at finding edges, and take it from two papers whose titles say what to expect: that CORF outperforms the Gabor model, and that push-pull inhibition improves contour detection. We did not have those papers' texts, so this tests their statements under our protocol, and does not rerun theirs.
 
 # %% tags=["hide-input"]
+scores = [{method: benchmark.pooled(record, method).value for method in METHODS} for record in records]
+page.conclude(
+    {
+        "Push-pull CORF has the highest F.": all(max(f, key=f.get) == "push-pull CORF" for f in scores),
+        "Plain CORF and the Gabor bank are within 0.02 of each other.": all(
+            abs(f["CORF"] - f["Gabor"]) < 0.02 for f in scores
+        ),
+    }
+)
 page.findings(claims.contour_findings(records))
 
 # %% [markdown]

@@ -1,8 +1,9 @@
 # %% [markdown]
-# (corf-contours)=
 # # From responses to contours
 #
-# A cell's response is a soft band along each edge. Two more steps, both borrowed from Canny's detector, turn it into lines one pixel wide. Together they are the command
+# A cell's response is a soft band along each edge. How does that become a line drawing?
+#
+# **In short.** Keep only the crest of each band, and then follow the crests that are strong somewhere. Both steps are borrowed from Canny's classic edge detector. Together they are [find_contours](../book/manual/api.md#neuroprior.corf), and the command
 #
 # ```shell
 # neuroprior contours photo.jpg -o contours.png
@@ -71,7 +72,7 @@ page.figure(
 # %% [markdown]
 # ## Four detectors, one pipeline
 #
-# Any oriented response can go through the same two steps. Here all four use the same scale and threshold, which flatters none and suits none perfectly.
+# Any oriented response can go through the same two steps: the model with its inhibition and without, a bank of [Gabor filters](corf_neuron.ipynb), or the image's gradient, as in Canny's detector. Here all four use the same scale and threshold, which flatters none and suits none perfectly.
 
 # %% tags=["hide-input"]
 noisy = stimuli.noisy(photo, 0.1, np.random.default_rng(settings.seed))
@@ -90,9 +91,9 @@ page.figure(
 # %% [markdown]
 # ## What we found
 #
-# The inhibition decides what counts as a contour: it keeps an edge with calm on both sides, and drops an edge among others. Whether people draw the same distinction is a question for {ref}`the benchmark <corf-benchmark>`, where each detector gets its own best settings.
+# The inhibition decides what counts as a contour: it keeps an edge with calm on both sides, and drops an edge among others. Whether people draw the same distinction is a question for [the benchmark](corf_benchmark.ipynb), where each detector gets its own best settings.
 #
 # ## What to try
 #
 # - Name a picture with fur or foliage as `image`, and compare `k` = 0 with `k` = 1.8.
-# - Run {ref}`the command <contours-command>` on a large photograph with `--sigma 5`, and then with `--size 800`.
+# - Run [the command](../book/manual/contours.md) on a large photograph with `--sigma 5`, and then with `--size 800`.

@@ -1,8 +1,11 @@
 # %% [markdown]
-# (corf-neuron)=
 # # The model as a neuron
 #
-# Section III of {cite:t}`singh2023` says how the model cell behaves. We test it as a physiologist would: hold one vertical cell still, show it edges and gratings, and record. Beside it stands the textbook simple cell, a Gabor filter with a rectifier, tuned to the frequency that plain CORF prefers.
+# Does the model behave like a real simple cell, as section III of [Singh and Pal (2023)](https://arxiv.org/abs/2311.08314) says?
+#
+# **In short.** Mostly. It prefers one orientation and one spatial frequency, and its inhibition quiets noise. But it cannot show the effect of contrast that the paper gives as the reason for the inhibition.
+#
+# We test it as a physiologist would: hold one vertical cell still, show it edges and *gratings* (stripes whose brightness is a sine wave), and record. *Plain CORF* is the push cell without its inhibition. Beside them stands the textbook simple cell: a *Gabor filter*, which is a sine wave under a Gaussian window, followed by a rectifier. It is tuned to the frequency that plain CORF prefers.
 
 # %% tags=["parameters"]
 image = "camera"  # the photograph of the last section
@@ -34,10 +37,14 @@ by_frequency = {name: [neuron.frequency_tuning(cell, c) for c in contrasts] for 
 # %% [markdown]
 # ## Orientation and contrast
 #
-# In the cortex, a fainter edge gives a weaker response with the same tuning width. This is *contrast invariance*.
+# A *tuning curve* is the response as one property of the stimulus varies. In the cortex, a fainter edge gives a weaker response with the same tuning width. This is *contrast invariance*.
+
+# %% tags=["remove-input"]
+from neuroprior.evidence import page, style
+
+page.source(neuron.orientation_tuning, neuron.frequency_tuning)
 
 # %% tags=["hide-input"]
-from neuroprior.evidence import page, style
 from neuroprior.evidence.estimates import Estimate
 from neuroprior.studies.corf import claims, detectors, stimuli
 
@@ -74,6 +81,8 @@ page.figure(
 
 # %% [markdown]
 # ## Spatial frequency
+#
+# *Spatial frequency* is how many stripes of a grating fit in a given distance. A simple cell ignores stripes that are much coarser or much finer than its own field.
 
 # %% tags=["hide-input"]
 fig = tuning_panels(neuron.FREQUENCIES, by_frequency, xlabel="cycles per pixel", xscale="log")
@@ -199,6 +208,51 @@ page.figure(
 # %% [markdown]
 # The two measures ask different things. The first rewards a silent background. The second also needs the edges to keep their strength, and noise that drives the pull cell inhibits those too.
 #
+# ## Beside real neurons
+#
+# Two measurements of macaque V1 need no guess at how many pixels make a degree, so a model can be held to them directly. [Both sets of recordings](../book/bibliography.md#Data-and-tests) are public.
+#
+# - The *frequency ratio* says how narrowly a cell is tuned. Find the two frequencies at which its response is 0.707 of the peak, and divide the lower by the upper. 100% would be a cell that answers one frequency alone.
+# - The *suppression index* says how much a cell is inhibited by what surrounds it. Show it a growing patch of its favourite grating. At 0 the response never falls, and at 1 a large patch silences it.
+
+# %% tags=["remove-input"]
+from neuroprior.studies.corf import physiology
+
+page.source(physiology.frequency_ratio, physiology.suppression_index)
+
+# %% tags=["hide-input"]
+scales = (1, 2, 3, 4, 5)
+families = {
+    "push-pull CORF": [neuron.CorfNeuron(scale, settings.k, settings.beta) for scale in scales],
+    "CORF": [neuron.CorfNeuron(scale, 0, settings.beta) for scale in scales],
+    "Gabor": [cells["Gabor"]],
+    "V1Block": [physiology.v1_neuron()],
+    "V1Block, no division": [physiology.v1_neuron(divisive=False)],
+}
+measured = {
+    name: np.array([physiology.measure(cell) for cell in family]) for name, family in families.items()
+}
+recordings = {"frequency ratio (%)": physiology.FREQUENCY_RATIOS, "suppression index": physiology.SUPPRESSION}
+fig, axes = style.panels(2, 2, height=4, sharex="col", height_ratios=(1, 1.2))
+for column, (label, recorded) in enumerate(recordings.items()):
+    macaque, models = axes[:, column]
+    macaque.stairs(recorded.counts, recorded.edges, fill=True, color="#bbbbbb")
+    macaque.set(title=f"{sum(recorded.counts)} macaque cells", ylabel="cells")
+    for row, values in enumerate(measured.values()):
+        models.plot(values[:, column], [row] * len(values), "o", mfc="none", ms=7)
+    models.set_yticks(range(len(measured)), list(measured) if column == 0 else [])
+    models.set(xlabel=label, ylim=(len(measured) - 0.5, -0.5))
+    models.grid(axis="y", color="#eeeeee")
+axes[1, 1].set_xlim(-0.05, 1.25)
+page.figure(
+    fig,
+    "Real cells (top) and model cells (bottom). Each CORF circle is one scale, from σ = 1 to 5. V1Block is the front end of a later chapter.",
+    alt="Histograms of frequency ratio and suppression index in macaque V1, above the values of five kinds of model cell.",
+)
+
+# %% [markdown]
+# A model has a few kinds of cell, where the cortex has a spread. So the fair question is whether a model cell would look out of place among real ones. The conclusions below answer it. [V1Block](fronts_priors.ipynb) divides by the activity of the whole picture, so its index depends on the picture's size.
+#
 # ## What we found
 
 # %% tags=["hide-input"]
@@ -214,6 +268,17 @@ def lead_over(rival, noise=np.mean):
 
 
 page.say(snr_plain=f"{lead_over('CORF'):+.1f}")
+page.conclude(
+    {
+        "Contrast does not change the shape of the model's tuning.": shape_change(
+            by_frequency["push-pull CORF"]
+        )
+        < 1,
+        "Inhibition raises the signal-to-noise ratio, but a plain threshold gives most of that gain.": (
+            0 < lead_over(neuron.THRESHOLDED).value < lead_over("CORF").value / 2
+        ),
+    }
+)
 page.findings(
     [
         claims.DECLINES.judge(

@@ -1,8 +1,9 @@
 # %% [markdown]
-# (corf-push-pull)=
 # # The simple cell and push-pull inhibition
 #
-# The {ref}`last chapter <corf-subunits>` placed sub-units along an edge. Here they become a cell, and a second cell inhibits the first: equations 5 to 8 and Algorithm 1 of {cite:t}`singh2023`. You will see why the inhibition removes noise and spares edges, and why the order of the last two steps matters.
+# The [last chapter](corf_subunits.ipynb) placed sub-units along an edge. Here they become a cell, and a second cell inhibits the first: equations 5 to 8 and Algorithm 1 of [Singh and Pal (2023)](https://arxiv.org/abs/2311.08314). How can inhibition remove noise and spare edges?
+#
+# **In short.** Noise drives both cells, so it cancels. An edge drives only the first. That works only if the subtraction comes before the maximum over orientations.
 
 # %% tags=["parameters"]
 image = "camera"  # camera, astronaut, chelsea, coffee, coins, or the path of a picture
@@ -153,7 +154,7 @@ page.figure(
 # %% [markdown]
 # ## Which comes first, the maximum or the subtraction?
 #
-# Azzopardi's code subtracts at each orientation, rectifies, and takes the maximum last. Section IV-A of the paper describes another order: the maximum of the push cells, the maximum of the pull cells, and then one subtraction.
+# The code of Azzopardi, who made the model, subtracts at each orientation, rectifies, and takes the maximum last. Section IV-A of the paper describes another order: the maximum of the push cells, the maximum of the pull cells, and then one subtraction.
 #
 # The two are different models. The pull cell turned by 180° prefers the *same* edge as the push cell. Once the maximum has mixed the orientations, an edge inhibits itself.
 
@@ -171,12 +172,15 @@ page.figure(
 )
 page.say(negative=f"{(reference.superpose(*maps['photograph'], settings.k, True) < 0).float().mean():.0%}")
 
+# %% tags=["remove-input"]
+page.prose("""
+With the maximum first, {{negative}} of the photograph's pixels are negative. We take that wording for a loose summary, and default to Azzopardi's order. `PushPullCORF(max_first=True)` gives the other.
+""")
+
 # %% [markdown]
-# With the maximum first, {glue:text}`negative` of the photograph's pixels are negative. We take that wording for a loose summary, and default to Azzopardi's order. `PushPullCORF(max_first=True)` gives the other.
-#
 # ## What we found
 #
-# The mechanism rests on the pull cell ignoring the edge that the push cell prefers. We compare its responses to that edge and to the reversed one. {ref}`The next chapter <corf-neuron>` measures the gain in signal-to-noise ratio.
+# The mechanism rests on the pull cell ignoring the edge that the push cell prefers. We compare its responses to that edge and to the reversed one. [The next chapter](corf_neuron.ipynb) measures the gain in signal-to-noise ratio.
 
 # %% tags=["hide-input"]
 cell = neuron.CorfNeuron(settings.sigma, settings.k, settings.beta)

@@ -1,10 +1,11 @@
 # %% [markdown]
-# (corf-subunits)=
 # # LGN cells and sub-units
 #
-# A simple cell in the visual cortex answers an edge at one orientation. Its inputs, from the lateral geniculate nucleus (LGN), have round receptive fields and no orientation at all. The CORF model (*combination of receptive fields*) gets from one to the other by choosing where those inputs sit.
+# A simple cell in the visual cortex answers an edge at one orientation. Its inputs, from the lateral geniculate nucleus (LGN), have round receptive fields and no orientation at all. The CORF model (*combination of receptive fields*) gets from one to the other by choosing where those inputs sit. Where should that be?
 #
-# This chapter builds the inputs: equations 1 to 4 of {cite:t}`singh2023`. Each equation stands beside the function that implements it. Those functions are the reference that the {ref}`fast layer <layer>` is tested against.
+# **In short.** The model finds out by looking at one edge, and places them in two rows, one along each side of it.
+#
+# This chapter builds the inputs: equations 1 to 4 of [Singh and Pal (2023)](https://arxiv.org/abs/2311.08314). Each equation stands beside the function that implements it. Those functions are the reference that the [fast layer](../book/manual/layer.md) is tested against. A cell's *receptive field* is the pattern of weights with which it reads the image.
 
 # %% tags=["parameters"]
 image = "camera"  # camera, astronaut, chelsea, coffee, coins, or the path of a picture
@@ -69,9 +70,12 @@ page.say(
     }
 )
 
+# %% tags=["remove-input"]
+page.prose("""
+The two Gaussians have equal volume, so even light gives no response. That holds for the integral but not for samples on a pixel grid: as printed, equation 1 sums to {{dog_sum_one}} at σ = 1 and to {{dog_sum_small}} at σ = 0.35. We follow [Azzopardi et al. (2014)](../book/bibliography.md#Models) and scale each sampled Gaussian to sum to 1. This matters once σ is [learned](two_tower_scales.ipynb).
+""")
+
 # %% [markdown]
-# The two Gaussians have equal volume, so even light gives no response. That holds for the integral but not for samples on a pixel grid: as printed, equation 1 sums to {glue:text}`dog_sum_one` at σ = 1 and to {glue:text}`dog_sum_small` at σ = 0.35. We follow {cite:t}`azzopardi2014` and scale each sampled Gaussian to sum to 1. This matters once σ is {ref}`learned <two-tower-scales>`.
-#
 # ## No negative firing rates
 #
 # An LGN cell filters the image $I$ with its field, and is silent where the result is negative. δ is its polarity, + or −.

@@ -1,5 +1,13 @@
 # %% [markdown]
-# # Trial
+# # A fair trial of front ends
+#
+# A *front end* is a layer with few or no learned weights that stands between a picture and a network. The CORF layer is one. This part of the book is our own study: it asks why that layer costs accuracy, and whether a better one can be made from the same biology. First we need a way to compare dozens of them. What makes such a comparison fair?
+#
+# **In short.** Change nothing but the front end, repeat with several seeds, and test on spoilt pictures as well as clean ones. This notebook is one such *trial*. As it stands it runs in seconds, on handwritten digits. The next three chapters read its records from CIFAR-10, which this command makes again in about three hours of one core:
+#
+# ```shell
+# neuroprior sweep sweeps/fronts.yml
+# ```
 
 # %% tags=["parameters"]
 dataset = "digits"  # a folder of class folders, or a data set that the train notebook knows
@@ -19,7 +27,88 @@ from neuroprior.studies.fronts.settings import TrialSettings
 
 settings = TrialSettings.from_notebook(globals())
 
+# %% [markdown]
+# ## One small network for all
+#
+# Built-in knowledge should matter most when there is little to learn from. So the recorded trials train on 1,000 pictures, with a *backbone* of three convolutions after the front end. The channels of every front end but plain pixels are first scaled to unit variance, so that none is handicapped by its units.
+
+# %% tags=["remove-input"]
+from neuroprior.evidence import page, style
+from neuroprior.vision import corruptions, deep
+
+page.source(deep.small)
+
+# %% [markdown]
+# Within a trial, every front end meets the same pictures in the same order, with the same flips and shifts. All are trained alike: by gradient descent with momentum, in batches of 50, at a peak rate of 0.025. That was the best of three recipes that we tried for plain pixels, on clean and spoilt validation pictures together. The last weights are scored.
+#
+# ## Spoilt pictures
+#
+# A *corruption* is a flaw that real photographs have, such as noise, blur or fog. We use thirteen from [the CIFAR-10-C benchmark](../book/bibliography.md#Data-and-tests), each at five *severities*. The benchmark has others too, so our mean is not its score.
+
+# %% tags=["remove-input"]
+page.source(corruptions.gaussian_noise, corruptions.contrast)
+
+# %% tags=["hide-input"]
+from neuroprior.studies.fronts.pictures import portrait
+
+picture = portrait()
+spoilt = {"clean": picture} | {
+    name: corruptions.corrupt(picture, name, 5) for name in corruptions.CORRUPTIONS
+}
+fig, axes = style.panels(2, 7, height=2.7)
+for ax, (name, image) in zip(axes.flat, spoilt.items(), strict=True):
+    style.picture(ax, image[0].permute(1, 2, 0))
+    ax.set_title(name.replace("_", " "), size=8.5)
+page.figure(
+    fig,
+    "The corruptions at their worst, on a picture of CIFAR's size.",
+    alt="A small portrait, clean and under thirteen kinds of noise, blur, changed light and compression.",
+)
+
+# %% [markdown]
+# A trial scores 1,000 test pictures under every corruption. Each picture meets one severity, so each severity has 200. [Any stored run](../book/manual/runs.md) can be scored too.
+#
+# ## An adversary
+#
+# An *attack* searches for the change that fools a network, and may alter each value of the picture by at most ε grey levels out of 255. We attack 200 test pictures with Auto-PGD, which follows the network's gradient for 20 steps.
+#
+# A network can look robust only because its gradient is misleading. So a second attack, Square, tries the pictures that are left. It makes 100 guesses and reads only the answers. If it succeeds much, the gradient was hidden. Both budgets are small, so an accuracy under attack is an upper bound.
+#
+# ## The trial
+
 # %%
 from neuroprior.studies.fronts.trial import run_trial
 
-record = run_trial(settings)
+with page.progress():
+    record = run_trial(settings)
+
+# %% tags=["hide-input"]
+from neuroprior.studies.fronts.results import gather
+from neuroprior.studies.fronts.variants import VARIANTS
+
+(trials,) = gather([record])
+names = list(trials.scores)
+fig, ax = style.panels(height=1.2 + 0.35 * len(names))
+for measure, offset in (("clean", -0.2), ("corrupted", 0), ("attacked", 0.2)):
+    if trials.has(names[0], measure):
+        style.dots(
+            ax,
+            {VARIANTS[name].title: trials.accuracy(name, measure) for name in names},
+            offset,
+            label=measure,
+        )
+ax.set_xlabel("accuracy (%)")
+style.shared_legend(fig)
+page.figure(
+    fig,
+    f"Trained on {trials.training_images:,} pictures of {trials.conditions.dataset}. This is one seed, so the 95% intervals are over pictures alone.",
+    alt="The accuracy of each front end, with its interval, on clean and on spoilt pictures.",
+)
+
+# %% [markdown]
+# One seed on digits shows the method, and decides nothing.
+#
+# ## What to try
+#
+# - Set `dataset` to a folder of your own pictures, and `train_images` to `None`. Does any front end beat pixels there?
+# - Add `attack` to `on`, and `corf` to `fronts`.

@@ -1,10 +1,13 @@
 # %% [markdown]
-# (performance)=
 # # Performance
 #
-# A fixed front end is worth adopting only if it is nearly free. This chapter explains how the CORF kernel works and what it costs, and times the other two studies' tools. It is the one place in the book where benchmarks stand.
+# A fixed front end is worth adopting only if it is nearly free. Is the CORF layer?
 #
-# The timings are recorded. To measure your own machine, install the `dev` extra, leave it idle for ten minutes and run this, which downloads three small networks:
+# **In short.** Nearly. It costs a fraction of a ResNet-18, because one compiled loop, the *kernel*, does all its work and stores nothing.
+#
+# This chapter explains how the kernel works and what it costs, and times the other two studies' tools. It is the one place in the book where benchmarks stand.
+#
+# All but one of the timings are recorded. To measure your own machine, install the `dev` extra, leave it idle for ten minutes and run this, which downloads three small networks:
 #
 # ```shell
 # neuroprior run performance -p rerun true
@@ -23,9 +26,11 @@ from neuroprior.studies.performance.benchmark import PerformanceSettings
 settings = PerformanceSettings.from_notebook(globals())
 
 # %%
+from neuroprior.evidence import page
 from neuroprior.studies.performance.benchmark import records_of
 
-records = records_of(settings)
+with page.progress():
+    records = records_of(settings)
 
 # %% [markdown]
 # ## How the kernel works
@@ -42,14 +47,14 @@ records = records_of(settings)
 #
 # ## On a GPU
 #
-# The Triton kernel is five launches for all scales together. The portable path, which stands in if that fails, takes under 1,000 operations a step, and under 8 GB for 128 images of 224 px. On either, nothing in a training step after the first asks the host to wait: the window that σ sets is worked out on the device, tables stay there, and batches are sent without blocking. The tests check these on PyTorch's `meta` device, which has shapes and no values.
+# Triton is a language for GPU kernels. Our Triton kernel is five launches for all scales together. The *portable path*, which is ordinary PyTorch operations and stands in if that fails, takes under 1,000 operations a step, and under 8 GB for 128 images of 224 px. On either, nothing in a training step after the first asks the host to wait: the window that σ sets is worked out on the device, tables stay there, and batches are sent without blocking. The tests check these on PyTorch's `meta` device, which has shapes and no values.
 #
-# {ref}`neuroprior check <check>` tests and times each path of a device. These are the devices that have a record.
+# [neuroprior check](../book/manual/layer.md#Checking-a-device) tests and times each path of a device. These are the devices that have a record.
 
 # %% tags=["hide-input"]
 import numpy as np
 
-from neuroprior.evidence import page, style
+from neuroprior.evidence import style
 from neuroprior.evidence.records import load_records
 from neuroprior.studies.performance import check
 
@@ -169,9 +174,24 @@ page.say(
 # %% [markdown]
 # The convolutions after the layer cost far more than the layer. We take three savings that change only the rounding. ReLU comes after the pooling. ResNet's last stage, whose outputs are 1 × 1 at this size, skips the taps that meet only padding. And on a CPU in float32, small maps are convolved in the Fourier domain, which needs about a third of the multiplications.
 #
+# ## What V1Block adds
+#
+# [V1Block](fronts_priors.ipynb) is one small convolution and a few passes over its maps. This one timing is quick, so it is live. It shared the machine with whatever else was running.
+
+# %% tags=["hide-input"]
+from neuroprior.studies.performance.fronts import step_seconds
+
+steps = step_seconds(("pixels", "v1"), batch=32, repeats=5)
+page.text(
+    f"A training step of resnet18_cifar on 32 images takes {1e3 * min(steps['pixels']):.0f} ms on pixels and "
+    f"{1e3 * min(steps['v1']):.0f} ms behind V1Block, a ratio of {min(steps['v1']) / min(steps['pixels']):.2f}. "
+    "Each is the quickest of five, taken in turns."
+)
+
+# %% [markdown]
 # ## The population network and the Jacobians
 #
-# QDN never builds the products $r_ir_j$, because a quadratic form is one matrix product. Its Poisson counts are exact, by inversion. The stability networks' Jacobians are multiplied out directly, several to a matrix product.
+# [QDN](population_fits.ipynb), the network that divides, never builds the products $r_ir_j$, because a quadratic form is one matrix product. Its Poisson counts are exact, by inversion. The stability networks' Jacobians are multiplied out directly, several to a matrix product.
 
 # %% tags=["hide-input"]
 for record in records:
@@ -267,6 +287,14 @@ for record in records:
         [{"Measure": name, "Measured": f"{value:.3g}"} for name, value in measures.items()],
         f"Ratios are of medians from one run. {machine(record)}.",
     )
+page.conclude(
+    {
+        "The layer takes less than a third of the time of ResNet-18.": ratio(
+            records[0]["rivals"], "kernel", "ResNet-18"
+        )
+        < 1 / 3
+    }
+)
 
 # %% [markdown]
 # ## What to try

@@ -1,8 +1,9 @@
 # %% [markdown]
-# (population-behaviour)=
 # # Do people move their boundary?
 #
-# The network matters only if observers behave as it does. {cite:t}`qamar2013` tested six people at six contrasts, and made their choices public. We refit two of the paper's models.
+# The network matters only if observers behave as it does. [Qamar et al. (2013)](../book/bibliography.md#The-report) tested six people at six contrasts, and made their choices public. [The ideal observer](population_task.ipynb) moves its boundary between the categories outward as contrast falls. Do people?
+#
+# **In short.** For most of them a moving boundary predicts their choices better than a fixed one. But they differ so much that six are too few to be sure.
 #
 # This is a recorded run, and the record holds fits and binned counts, not trials. To repeat it, get the folder `qamar2013/raw_data/data_main_expt` of the GitHub repository `eminorhan/inevitable-probability`, and run
 #
@@ -23,25 +24,33 @@ from neuroprior.studies.population.behaviour import BehaviourSettings
 settings = BehaviourSettings.from_notebook(globals())
 
 # %%
+from neuroprior.evidence import page
 from neuroprior.evidence.records import load_records
 from neuroprior.studies.population import behaviour
 
 if settings.data_dir:
-    records = [behaviour.run_behaviour(settings)]
+    with page.progress():
+        records = [behaviour.run_behaviour(settings)]
 else:
     records = load_records(behaviour.NOTEBOOK, settings.results)
 
 # %% [markdown]
 # ## Two observers
 #
-# Both measure the orientation with Gaussian noise, whose variance falls with contrast $c$ as $(\alpha c)^{-\beta}+\gamma$. Both answer "narrow" when the measurement is within $\pm k$, and guess on a share of the trials.
+# Both measure the orientation with Gaussian noise, whose variance falls with contrast $c$ as $(\alpha c)^{-\beta}+\gamma$. Both answer "narrow" when the measurement is within $\pm k$, and guess on a share of the trials, the *lapse rate*.
 #
-# The **optimal** observer puts $k$ where {eq}`population-d` is zero, so it moves with the noise and costs no parameter. The **fixed** observer uses one $k_0$ at every contrast, and has one parameter more.
+# The **optimal** observer puts $k$ where [the ideal decision variable](population_task.ipynb#Two-sums-hold-all-the-evidence) is zero, so it moves with the noise and costs no parameter. The **fixed** observer uses one $k_0$ at every contrast, and has one parameter more.
+
+# %% tags=["remove-input"]
+page.source(behaviour.noise_and_boundary, behaviour.chance_of_narrow)
+
+# %% [markdown]
+# A *psychometric curve* is the share of one answer, plotted against the stimulus.
 
 # %% tags=["hide-input"]
 import numpy as np
 
-from neuroprior.evidence import page, style
+from neuroprior.evidence import style
 from neuroprior.evidence.estimates import Estimate
 from neuroprior.studies.population import claims
 
@@ -81,7 +90,7 @@ for record in records:
 # %% [markdown]
 # ## Predicting trials that the fit has not seen
 #
-# Each person's trials are split into folds, and each fold is predicted from a fit to the others. To check the method, we give every person two simulated twins, one for each fitted model, who see the same stimuli. A sound comparison should recognise both.
+# Each person's trials are split into folds, and each fold is predicted from a fit to the others. A model's score is the logarithm of the probability that it gave to the person's actual choices, in *nats*. To check the method, we give every person two simulated twins, one for each fitted model, who see the same stimuli. A sound comparison should recognise both.
 
 
 # %% tags=["hide-input"]
@@ -91,6 +100,26 @@ def lead(row):
 
 for record in records:
     people = record["people"]
+    fig, ax = style.panels(height=3.2)
+    observers = {"the person": people} | {
+        f"their {model} twin": [person["twins"][model] for person in people] for model in behaviour.MODELS
+    }
+    for (label, rows), offset in zip(observers.items(), (0, -0.25, 0.25), strict=True):
+        leads = {
+            f"person {i}": Estimate.from_error(row["lead"], row["lead_error"])
+            for i, row in enumerate(rows, 1)
+        }
+        style.dots(
+            ax, leads, offset, label=label, **({"mfc": "white", "lw": 0.8} if offset else {"color": "black"})
+        )
+    ax.axvline(0, color=style.GREY, lw=0.8)
+    ax.set_xlabel("the optimal model's lead over the fixed one (nats)")
+    style.shared_legend(fig)
+    page.figure(
+        fig,
+        "Right of the line, the moving boundary predicts better. Intervals are 95%, over trials.",
+        alt="The optimal model's lead for each person, between the leads for their two simulated twins.",
+    )
     page.table(
         [
             {"Person": i, "Trials": f"{person['trials']:,}", "Optimal's lead": lead(person)}
@@ -134,6 +163,13 @@ for record in records:
 # A lead for the optimal model shows that the boundary moves with uncertainty. It does not show that it moves by exactly the optimal amount: the paper also fits boundaries that grow linearly or quadratically with the noise, which we have not rerun.
 
 # %% tags=["hide-input"]
+leads = np.array([person["lead"] for person in records[0]["people"]])
+page.conclude(
+    {
+        "The moving boundary predicts most people better.": np.mean(leads > 0) > 0.5,
+        "Over people, the interval of its lead includes zero.": Estimate.mean_of(leads).low < 0,
+    }
+)
 page.findings(claims.of_behaviour(records))
 
 # %% [markdown]

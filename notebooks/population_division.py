@@ -1,8 +1,9 @@
 # %% [markdown]
-# (population-division)=
 # # When does division matter?
 #
-# A generic network, which cannot divide, {ref}`reads the population well <population-emergence>` if it has endless trials and an ideal teacher. An animal has neither, and it meets contrasts that it was never trained on. A built-in form should pay off in just those cases. This chapter takes the advantages away one at a time.
+# A generic network, which cannot divide, [reads the population well](population_emergence.ipynb) if it has endless trials and an ideal teacher. An animal has neither, and it meets contrasts that it was never trained on. A built-in form should pay off in just those cases. Does it?
+#
+# **In short.** Mainly in one: when the contrast is higher than any in training. There the generic network fails, and a network that divides does not.
 #
 # This is a recorded study. Change a parameter, or set `rerun`, to compute it afresh in about half an hour.
 
@@ -29,32 +30,38 @@ from neuroprior.studies.population.settings import DivisionSettings
 settings = DivisionSettings.from_notebook(globals())
 
 # %%
+from neuroprior.evidence import page
 from neuroprior.studies.population import division
 from neuroprior.studies.recording import recorded
 
-settings, records = recorded("population_division", division.study, settings)
+with page.progress():
+    settings, records = recorded("population_division", division.study, settings)
 
 # %% [markdown]
 # ## Four networks
 #
-# Two of them divide. *QDN* is one quadratic in the spike counts over another. *Full* is {ref}`the General network <population-lesions>`, which adds a constant and a second, simpler ratio. Both keep their denominators positive.
+# Two of them divide. *QDN*, for quadratic with divisive normalisation, is one quadratic in the spike counts over another. *Full* is [the General network](population_lesions.ipynb), which adds a constant and a second, simpler ratio. Both keep their denominators positive.
 
 # %% tags=["remove-input"]
 import numpy as np
 
-from neuroprior.evidence import page, style
-from neuroprior.population.readouts import General
+from neuroprior.evidence import style
+from neuroprior.population.readouts import General, Generic
 from neuroprior.studies.population import claims
 from neuroprior.studies.population.results import NAMES, describe, losses, over_seeds, where
 
-page.source(General)
+page.source(General.denominator, General.forward)
 
 # %% [markdown]
 # The other two are *generic*: two hidden layers of rectifiers, with about as many weights as QDN, and with ten times as many. All four start from random weights, so none is handed the formula. They learn by Adam from the same batches of 1,000 trials. Each takes the best of three learning rates, chosen on a seed that is not reported. In the book's record the two that divide took the highest, so a higher one might suit them better still.
-#
+
+# %% tags=["remove-input"]
+page.source(Generic)
+
+# %% [markdown]
 # ## Gains that were never seen
 #
-# The gain sets how many spikes there are. The ideal output levels off as they grow in number, and so does a ratio of quadratics. A network of rectifiers can only go on in a straight line.
+# The *gain* stands for contrast, and sets how many spikes there are. The ideal output levels off as they grow in number, and so does a ratio of quadratics. A network of rectifiers can only go on in a straight line.
 
 
 # %% tags=["hide-input"]
@@ -99,7 +106,7 @@ for record in records:
 # %% [markdown]
 # ## A teacher who knows only the answer, and few trials
 #
-# So far the teacher gave the ideal observer's probability. Real feedback is only the true category, which is far noisier. We train on such *labels* from the same two million trials, and then on sets as small as an experiment's. Those are fitted as {ref}`fit_counts <population-counts>` would fit a recording, stopping when held-out trials no longer improve. Its settings were chosen on simulated data of this task, with more care for the networks that divide.
+# So far the teacher gave the ideal observer's probability. Real feedback is only the true category, which is far noisier. We train on such *labels* from the same two million trials, and then on sets as small as an experiment's. Those are fitted as [fit_counts](../book/manual/population.md#To-your-own-spikes) would fit a recording, stopping when held-out trials no longer improve. Its settings were chosen on simulated data of this task, with more care for the networks that divide.
 
 # %% tags=["hide-input"]
 for record in records:
@@ -134,7 +141,7 @@ for record in records:
 # %% [markdown]
 # ## Is a random start only slow?
 #
-# The report {cite:p}`report` left open whether a QDN from random weights would catch up with the analytic start, given more than 10,000 iterations. We train the two {ref}`conditions that learn <population-emergence>` for longer. We also repeat {ref}`the lesions <population-lesions>` from random weights.
+# [The report](../book/bibliography.md#The-report) left open whether a QDN from random weights would catch up with one that starts from the formula, the *analytic start*, given more than 10,000 iterations. We train the two [conditions that learn](population_emergence.ipynb) for longer. We also repeat [the lesions](population_lesions.ipynb) from random weights.
 
 # %% tags=["hide-input"]
 for record in records:
@@ -209,15 +216,26 @@ page.table(
     rows,
     "Median information loss in percent. The ratio sets the better generic network against Full, with a 95% interval over seeds.",
 )
+winners = dict(zip(situations, (row["Better"] for row in rows), strict=True))
+page.conclude(
+    {
+        "Above the training range, division wins.": winners["unseen"] == "division",
+        "With an ideal teacher and familiar gains, it does not.": winners["taught"] != "division",
+    }
+)
 page.findings(claims.of_division(record), settings.changed())
 
 # %% [markdown]
 # The table judges each situation. In the book's record:
-#
-# - **Division matters most above the training range.** Trained on the low gains and tested at 32, QDN loses {glue:text}`unseen_qdn`%, and the generic network {glue:text}`unseen_mlp`%. Ten times the size does not help: {glue:text}`unseen_mlp10`%. Below the range it is the other way round, as neither ratio has the logarithm that the ideal observer needs when spikes are few.
-# - **With an ideal teacher and familiar gains, it is not needed.** Full loses {glue:text}`taught_full`%, a generic network of its size {glue:text}`taught_mlp`%, and the large one {glue:text}`taught_mlp10`%. These are all tiny. QDN's {glue:text}`taught_qdn`% is the price of lacking that logarithm.
-# - **With labels it helps a little.** Full loses {glue:text}`labels_full`%, and the generic network {glue:text}`labels_mlp`%. On small sets we find no steady order. The curves there level off above those figures, so they describe our way of fitting as much as the networks.
-#
+
+# %% tags=["remove-input"]
+page.prose("""
+- **Division matters most above the training range.** Trained on the low gains and tested at 32, QDN loses {{unseen_qdn}}%, and the generic network {{unseen_mlp}}%. Ten times the size does not help: {{unseen_mlp10}}%. Below the range it is the other way round, as neither ratio has the logarithm that the ideal observer needs when spikes are few.
+- **With an ideal teacher and familiar gains, it is not needed.** Full loses {{taught_full}}%, a generic network of its size {{taught_mlp}}%, and the large one {{taught_mlp10}}%. These are all tiny. QDN's {{taught_qdn}}% is the price of lacking that logarithm.
+- **With labels it helps a little.** Full loses {{labels_full}}%, and the generic network {{labels_mlp}}%. On small sets we find no steady order. The curves there level off above those figures, so they describe our way of fitting as much as the networks.
+""")
+
+# %% [markdown]
 # ## What to try
 #
 # - Set `gains` to `[8, 16, 32, 64]`, so that the networks are tested below their training range. Does division help there too?

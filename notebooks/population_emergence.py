@@ -1,8 +1,9 @@
 # %% [markdown]
-# (population-emergence)=
 # # Does normalisation emerge by itself?
 #
-# The paper's QDN starts with the optimal numerator and denominator already in place, so its success does not show that normalisation can be *learned*. The report {cite:p}`report` tried random starts, with one seed each. They stayed 5 to 30 times worse, and it left open whether more training would close the gap.
+# [QDN](population_fits.ipynb), the network that divides one quadratic by another, starts its training in the paper with the right weights already in place. We call that the *analytic start*. So its success does not show that normalisation can be *learned*. [The report](../book/bibliography.md#The-report) tried random starts, with one seed each. They stayed 5 to 30 times worse, and it left open whether more training would close the gap. Can division be learned from nothing?
+#
+# **In short.** The weights can, provided that the denominator is kept positive. But the form is still given, and a generic network that cannot divide does as well.
 #
 # This is a recorded study. Change a parameter, or set `rerun`, to compute it afresh in about ten minutes.
 
@@ -26,10 +27,12 @@ from neuroprior.studies.population.settings import EmergenceSettings
 settings = EmergenceSettings.from_notebook(globals())
 
 # %%
+from neuroprior.evidence import page
 from neuroprior.studies.population import experiments
 from neuroprior.studies.recording import recorded
 
-settings, records = recorded("population_emergence", experiments.start_at_random, settings)
+with page.progress():
+    settings, records = recorded("population_emergence", experiments.start_at_random, settings)
 
 # %% [markdown]
 # ## Random starts
@@ -40,13 +43,17 @@ settings, records = recorded("population_emergence", experiments.start_at_random
 # - **Free, slow denominator.** The same, but its weights learn 10,000 times more slowly than the numerator's. We added this after seeing the free runs fail.
 # - **Kept positive.** Its weights are learned as logarithms.
 #
-# There are two controls: the analytic start, and a generic network with two hidden layers of rectifiers and about as many weights, which has no division at all.
+# There are two controls: the analytic start, and a generic network with two hidden layers of rectifiers and about as many weights, which has no division at all. The figure calls it an MLP, for *multilayer perceptron*.
+
+# %% tags=["remove-input"]
+from neuroprior.population import readouts, starts
+
+page.source(starts.random_weights, readouts.General.keep_denominators_positive)
 
 # %% tags=["hide-input"]
 import numpy as np
 
-from neuroprior.evidence import page, style
-from neuroprior.population import starts
+from neuroprior.evidence import style
 from neuroprior.population.loss import STARTING, stream
 from neuroprior.population.task import Population, Task
 from neuroprior.studies.population import claims
@@ -90,7 +97,7 @@ for record in records:
     page.table(rows, f"After {record['config']['iterations']:,} iterations, on fresh trials.")
 
 # %% [markdown]
-# A denominator that crosses zero is a pole. The output, and with it the gradient, is unbounded on the trials nearby, and one of them can undo the training.
+# A denominator that crosses zero makes a *pole*. The output, and with it the gradient, is unbounded on the trials nearby, and one of them can undo the training.
 #
 # ## What was learned
 #
@@ -179,15 +186,32 @@ untrained = [
     for seed in range(settings.seeds)
 ]
 at_start = over_seeds(np.log10([claims.growth(row) for row in untrained]))
+page.conclude(
+    {
+        "With a positive denominator, a random start ends within a quarter of the analytic one's loss.": ratios[
+            "kept positive"
+        ].value
+        < 1.25,
+        "With a free denominator it does worse.": best_free.value > ratios["kept positive"].value,
+        "The generic network does at least as well as QDN.": ratios["generic MLP"].value <= 1,
+    }
+)
 page.findings(claims.of_emergence(records[0], at_start), settings.changed())
 
+# %% tags=["remove-input"]
+page.prose("""
+**The gap.** Within the same number of iterations, a random start ends with {{positive_ratio}} times the analytic start's loss if its denominator is kept positive, and {{free_ratio}} times in the best free condition. What decides the gap is how the denominator is learned.
+""")
+
 # %% [markdown]
-# **The gap.** Within the same number of iterations, a random start ends with {glue:text}`positive_ratio` times the analytic start's loss if its denominator is kept positive, and {glue:text}`free_ratio` times in the best free condition. What decides the gap is how the denominator is parametrised.
-#
 # **That takes prior knowledge.** The network was given the form of a ratio of quadratics, the rule that the pool below the line only ever inhibits, and the ideal posterior as its teacher. Given those it finds the weights. It does not discover division.
-#
-# **Is division needed?** The generic network ends with {glue:text}`mlp_ratio` times the analytic QDN's loss. A value under 1 is possible because QDN lacks the logarithm in {eq}`population-d`, and a generic network can approximate both terms. The paper's comparison shows that polynomials are a poor form for this task. Whether a network must divide depends on what is asked of it, which is the subject of {ref}`a later chapter <population-division>`.
-#
+
+# %% tags=["remove-input"]
+page.prose("""
+**Is division needed?** The generic network ends with {{mlp_ratio}} times the analytic QDN's loss. A value under 1 is possible because QDN lacks the logarithm in [the ideal decision variable](population_task.ipynb#Two-sums-hold-all-the-evidence), and a generic network can approximate both terms. The paper's comparison shows that polynomials are a poor form for this task. Whether a network must divide depends on what is asked of it, which is the subject of [a later chapter](population_division.ipynb).
+""")
+
+# %% [markdown]
 # ## What to try
 #
 # - Set `iterations` to 1,000. Which prior learns fastest from little data?

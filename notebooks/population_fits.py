@@ -1,16 +1,9 @@
 # %% [markdown]
-# (population-fits)=
-# # Published, faithful and corrected
+# # Three networks that read spikes
 #
-# {cite:t}`qamar2013` trained three networks to read the category from the spikes $\mathbf r$:
+# [Qamar et al. (2013)](../book/bibliography.md#The-report) trained three networks, or *readouts*, to tell the category from the spike counts $\mathbf r$. Only the one that divides came close to [the ideal observer](population_task.ipynb). But a large loss can mean that a network *cannot* do better, or that its training stopped early. Which was it?
 #
-# | Network | Output |
-# |---|---|
-# | LIN | $w_0+\mathbf w\cdot\mathbf r$ |
-# | QUAD | $w_0+\mathbf w\cdot\mathbf r+\mathbf r^\top W\mathbf r$ |
-# | QDN | $\mathbf r^\top W\mathbf r\,/\,(1+\mathbf v\cdot\mathbf r+\mathbf r^\top V\mathbf r)$ |
-#
-# Only QDN, which divides, came close to the ideal observer. But a large loss can mean that a network *cannot* do better, or that its training stopped early. This chapter tells the two apart.
+# **In short.** It is their form. The two that do not divide can do better than published, but even at their best they lose many times more information.
 #
 # The long runs are recorded. Change any parameter, or set `rerun`, and the notebook computes them afresh, which takes up to an hour on one core.
 
@@ -20,8 +13,8 @@ tuning_width = 10.0  # degrees
 gains = (1, 2, 4, 8, 16, 32)
 category_widths = (3, 12)  # degrees
 seed = 0
-polynomial_iterations = 100_000  # of Eq. S6, for LIN and QUAD
-qdn_iterations = 10_000  # of Eq. S6 for QDN, and of Adam for all
+polynomial_iterations = 100_000  # of the paper's rule, for LIN and QUAD
+qdn_iterations = 10_000  # of the paper's rule for QDN, and of Adam for all
 optimum_trials = 1_000_000
 test_trials = 1_000_000
 device = "auto"
@@ -35,31 +28,64 @@ from neuroprior.studies.population.settings import FitsSettings
 settings = FitsSettings.from_notebook(globals())
 
 # %% [markdown]
-# One call fits a readout as well as we know how. This cell is live:
+# ## The networks
+#
+# LIN is *linear* in the counts. QUAD is *quadratic*: it also weighs the product of every pair of counts. QDN stands for *quadratic with divisive normalisation*, and is one quadratic over another.
+#
+# $$
+# \begin{aligned}
+# \text{LIN}&=w_0+\mathbf w\cdot\mathbf r\\
+# \text{QUAD}&=w_0+\mathbf w\cdot\mathbf r+\mathbf r^\top W\mathbf r\\
+# \text{QDN}&=\frac{\mathbf r^\top W\mathbf r}{1+\mathbf v\cdot\mathbf r+\mathbf r^\top V\mathbf r}
+# \end{aligned}
+# $$
+#
+# Each gives the log odds of the narrow category. In the code, LIN and QUAD are the first `forward`. QDN is the third term of the second; [a later chapter](population_lesions.ipynb) uses its other two.
+
+# %% tags=["remove-input"]
+from neuroprior.evidence import page
+from neuroprior.population import descent, readouts
+
+page.source(
+    readouts.quadratic_form,
+    readouts.Polynomial.forward,
+    readouts.General.denominator,
+    readouts.General.forward,
+)
+
+# %% [markdown]
+# One call to [fit](../book/manual/api.md#neuroprior.population) trains a readout as well as we know how, and measures [the information that it loses](population_task.ipynb#Scoring-a-network).
 
 # %%
 from neuroprior.population import fit
-from neuroprior.studies.population import experiments
-from neuroprior.studies.recording import recorded
 
 result = fit("quad", settings.population, settings.seed, device=settings.device)
 print(f"QUAD loses {result.information_loss:.2f} ± {result.standard_error:.2f}%")
 
-settings, records = recorded("population_fits", experiments.compare_training, settings)
+# %%
+from neuroprior.studies.population import experiments
+from neuroprior.studies.recording import recorded
+
+with page.progress():
+    settings, records = recorded("population_fits", experiments.compare_training, settings)
 
 # %% [markdown]
 # ## Three ways to train
 #
-# **Faithful** is the supplement's Eq. S6: plain gradient ascent on the likelihood of the true category, with 10,000 trials per iteration. LIN and QUAD start from Taylor expansions of $d$ about the mean counts, and QDN from the second term of {eq}`population-d`. Each weight has its own rate, which adapts. The supplement does not give the starting rate, so we run three, a hundredfold apart. We chose them from 1,500-step trials as a range that is stable for that long, and tuned nothing towards the published losses.
+# **Faithful** follows the paper's own rule, which is equation S6 of its supplement: plain gradient ascent on the likelihood of the true category, with 10,000 trials per iteration. LIN and QUAD start from Taylor expansions of $d$ about the mean counts, and QDN from the second term of [the ideal decision variable](population_task.ipynb#Two-sums-hold-all-the-evidence), which we call its *analytic start*. Each weight has its own rate, which adapts. The supplement does not give the starting rate, so we run three, a hundredfold apart. We chose them from 1,500-step trials as a range that is stable for that long, and tuned nothing towards the published losses.
 #
-# **Corrected** follows the report {cite:p}`report`: Adam, with the ideal posterior as a soft target in place of the sampled category.
-#
+# **Corrected** follows [the report](../book/bibliography.md#The-report). It uses the optimiser Adam, and teaches the ideal observer's probability, a *soft target*, in place of the true category. One step of either is this:
+
+# %% tags=["remove-input"]
+page.source(descent.descend)
+
+# %% [markdown]
 # **The optimum** needs no training schedule. LIN and QUAD are logistic regressions, so their loss is convex and Newton's method finds its minimum.
 
 # %% tags=["hide-input"]
 import numpy as np
 
-from neuroprior.evidence import page, style
+from neuroprior.evidence import style
 from neuroprior.population import information_loss
 from neuroprior.studies.population import claims
 from neuroprior.studies.population.results import NAMES, PUBLISHED, describe, tested, where
@@ -80,13 +106,6 @@ for record in records:
         }
         for name, published in PUBLISHED.items()
     }
-    page.table(
-        [
-            {"Training": how} | {NAMES[name]: column[how] for name, column in columns.items()}
-            for how in columns["lin"]
-        ],
-        f"Information loss in percent, with 95% intervals over {record['config']['test_trials']:,} fresh trials. One training run each. {describe(record['config'])}.",
-    )
     fig, axes = style.panels(1, 3, height=3.4)
     for ax, (name, published) in zip(axes, PUBLISHED.items(), strict=True):
         rows = [*where(record["faithful"], readout=name), *where(record["corrected"], readout=name)]
@@ -106,9 +125,16 @@ for record in records:
         "Learning curves, on 20,000 held-out trials.",
         alt="Loss against iteration for LIN, QUAD and QDN under four trainings, with lines at the published and optimal losses.",
     )
+    page.table(
+        [
+            {"Training": how} | {NAMES[name]: column[how] for name, column in columns.items()}
+            for how in columns["lin"]
+        ],
+        f"Information loss in percent, with 95% intervals over {record['config']['test_trials']:,} fresh trials. One training run each. {describe(record['config'])}.",
+    )
 
 # %% [markdown]
-# The curves are measured on 20,000 trials and the table on a million, and under the faithful rule the two can part. A run can seem to rest at the optimum while a few rare trials, which the small sample lacks, carry a large loss; a wide interval in the table is the sign. We suspect the weights of neurons that hardly fire, whose rates can grow unchecked. So one run says little, and {ref}`the next chapter <population-spread>` repeats the rule before it judges the published losses.
+# The curves are measured on 20,000 trials and the table on a million, and under the faithful rule the two can part. A run can seem to rest at the optimum while a few rare trials, which the small sample lacks, carry a large loss; a wide interval in the table is the sign. We suspect the weights of neurons that hardly fire, whose rates can grow unchecked. So one run says little, and [the next chapter](population_spread.ipynb) repeats the rule before it judges the published losses.
 #
 # ## The QUAD optimum
 #
@@ -158,17 +184,25 @@ start = information_loss(
     lambda r: population.terms(*population.sums(r))[1], population, settings.test_trials, settings.seed
 )
 page.say(lin_optimum=f"{records[0]['optima'][0]['loss']:.1f}")
+lin, quad, _ = (tested(row).value for row in records[0]["optima"])
+qdn = tested(where(records[0]["corrected"], readout="qdn")[0]).value
+page.conclude(
+    {
+        "LIN and QUAD can both do better than published.": lin < PUBLISHED["lin"]
+        and quad < PUBLISHED["quad"],
+        "Even at their optima, they lose over ten times as much as QDN.": min(lin, quad) > 10 * qdn,
+    }
+)
 page.findings(claims.of_training(records[0], start.estimate), settings.changed())
 
 # %% [markdown]
-# (population-departures)=
 # ## Open choices and departures
 #
 # | Point | What we do |
 # |---|---|
 # | The six gains are not listed | 1, 2, 4, 8, 16, 32. The report says only that they run from 1 to 32. Doubling was inferred because it gives the report's QUAD loss, so our match with that loss is not independent |
 # | The rule that adapts the rates is only cited | Each rate is multiplied by $1+0.01\,g_tg_{t-1}/\langle g^2\rangle$, with the mean square of the gradient $g$ decaying by 0.9. We did not have the cited text, and took the form and constants from a public implementation |
-# | The report's *faithful* reruns the archived code | We do not have it. Ours is the supplement's description |
+# | The report's *faithful* reruns the authors' own MATLAB code | We do not have it. Ours is the supplement's description |
 # | 10,000 trials per iteration | Fresh ones for QDN. The 100,000 iterations of LIN and QUAD pick their batches from five million trials, which halves the time |
 # | Sums over pairs of neurons | Over all ordered pairs, with symmetric weights |
 # | Adam's settings are not given | Rate 0.01, falling to 0 on a cosine; batches of 2,000 (5,000 in the gain sweep and the lesions) from a pool of two million trials. QUAD's products get that rate divided by the mean spike count. Denominators are learned as logarithms |

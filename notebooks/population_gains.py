@@ -1,8 +1,9 @@
 # %% [markdown]
-# (population-gains)=
 # # The gap and the range of gains
 #
-# The number of spikes varies with gain, and QUAD's output grows with its square. The ideal output levels off. So QUAD should suffer most when one set of weights must serve many gains. The report {cite:p}`report` tests this by training on fewer of them, and we add the exact optima.
+# Why does [the quadratic network](population_fits.ipynb), QUAD, fall so far behind QDN, which divides? [The report](../book/bibliography.md#The-report) blames the range of *gains*, which are the contrasts that one set of weights must serve.
+#
+# **In short.** It is right. With a single gain, most of the gap is gone.
 #
 # This is a recorded study. Change a parameter, or set `rerun`, to compute it afresh in ten to twenty minutes.
 
@@ -27,18 +28,49 @@ from neuroprior.studies.population.settings import GainsSettings
 settings = GainsSettings.from_notebook(globals())
 
 # %%
+from neuroprior.evidence import page
 from neuroprior.studies.population import experiments
 from neuroprior.studies.recording import recorded
 
-settings, records = recorded("population_gains", experiments.sweep_gains, settings)
+with page.progress():
+    settings, records = recorded("population_gains", experiments.sweep_gains, settings)
+
+# %% [markdown]
+# ## What a gain does
+#
+# Double every spike count, and a quadratic grows fourfold. The ideal output levels off, because more spikes cannot make overlapping categories distinct. A ratio of two quadratics levels off too. The picture shows the ideal output for a stimulus of 10°, when each neuron fires its mean count.
+
+# %%
+import numpy as np
+
+population = settings.population
+sweep = np.geomspace(min(population.gains), max(population.gains), 30)
+counts = sweep[:, None] * population.tuning(np.array([10.0]))
+ideal = population.log_odds(counts).numpy()
+
+# %% tags=["hide-input"]
+from neuroprior.evidence import style
+
+fig, ax = style.panels(height=2.6)
+ax.semilogx(sweep, ideal, label="the ideal observer")
+ax.semilogx(
+    sweep, ideal[15] * (sweep / sweep[15]) ** 2, "--", label="a pure quadratic that is right at one gain"
+)
+ax.set(xlabel="gain", ylabel="log odds of narrow", ylim=(2.5 * -abs(ideal).max(), None))
+ax.legend()
+style.plain_log(ax.xaxis)
+page.figure(
+    fig,
+    "A quadratic is too timid below the gain that it suits, and far too sure above it.",
+    alt="The ideal log odds level off as gain grows, while a quadratic falls without limit.",
+)
 
 # %% [markdown]
 # ## Fewer gains
+#
+# So we train each network on narrower sets of gains. For QUAD and the linear network, LIN, we also find the exact optimum.
 
 # %% tags=["hide-input"]
-import numpy as np
-
-from neuroprior.evidence import page, style
 from neuroprior.studies.population import claims
 from neuroprior.studies.population.results import NAMES, describe, losses, tested, where
 
@@ -112,6 +144,10 @@ for record in records:
 # The size of QUAD's loss is a property of the range of gains as much as of QUAD, so it should never be quoted without that range.
 
 # %% tags=["hide-input"]
+quad = [row["loss"] for row in where(records[0]["optima"], readout="quad")]
+page.conclude(
+    {"At one gain, QUAD's least loss is under half of that over all gains.": quad[0] < quad[-1] / 2}
+)
 page.findings(claims.of_gains(records[0]), settings.changed())
 
 # %% [markdown]

@@ -1,20 +1,9 @@
 # %% [markdown]
-# (population-lesions)=
 # # The General network and its lesions
 #
-# The report {cite:p}`report` found traces of an earlier network with three terms, of which QDN is the last:
+# In the authors' files, [the report](../book/bibliography.md#The-report) found traces of an earlier *General* network with three terms. [QDN](population_fits.ipynb), the published network that divides, is only the last of them. Which terms does the network need? A *lesion* answers that: remove one term, and train the rest.
 #
-# $$
-# \underbrace{w_0}_{T_1}+\underbrace{\frac{w_1}{1+\mathbf u\cdot\mathbf r}}_{T_2}+\underbrace{\frac{\mathbf r^\top W\mathbf r}{1+\mathbf v\cdot\mathbf r+\mathbf r^\top V\mathbf r}}_{T_3}
-# $$
-#
-# *Full* has all three. L1, L2 and L3 each lack one and are retrained, and T3 has only the last. Our copy of the report has lost this formula. We rebuilt it from its statement that $T_1$ and $T_2$ come from expanding the logarithm in {eq}`population-d` to first order in $1/A$:
-#
-# $$
-# \frac12\ln\frac{1+\sigma_2^2A}{1+\sigma_1^2A}\approx\ln\frac{\sigma_2}{\sigma_1}-\frac{\sigma_1^{-2}-\sigma_2^{-2}}{2A}
-# $$
-#
-# The Taylor start matches both of these terms, and is also exact when there are no spikes. Which of the two the archive called $T_1$ is unknown.
+# **In short.** The ratio of quadratics does nearly all the work, and nothing can stand in for it. The other two terms remove the little loss that is left.
 #
 # This is a recorded study. Change a parameter, or set `rerun`, to compute it afresh in a few minutes.
 
@@ -38,15 +27,46 @@ from neuroprior.studies.population.settings import LesionsSettings
 settings = LesionsSettings.from_notebook(globals())
 
 # %%
+from neuroprior.evidence import page
 from neuroprior.studies.population import experiments
 from neuroprior.studies.recording import recorded
 
-settings, records = recorded("population_lesions", experiments.lesion, settings)
+with page.progress():
+    settings, records = recorded("population_lesions", experiments.lesion, settings)
+
+# %% [markdown]
+# ## Three terms
+#
+# $$
+# \underbrace{w_0}_{T_1}+\underbrace{\frac{w_1}{1+\mathbf u\cdot\mathbf r}}_{T_2}+\underbrace{\frac{\mathbf r^\top W\mathbf r}{1+\mathbf v\cdot\mathbf r+\mathbf r^\top V\mathbf r}}_{T_3}
+# $$
+#
+# *Full* has all three. The lesions L1, L2 and L3 each lack the term with that number, and T3 has only the last.
+
+# %% tags=["remove-input"]
+from neuroprior.population import readouts, starts
+
+page.source(readouts.General.forward)
+
+# %% [markdown]
+# Our copy of the report has lost this formula, so we rebuilt it. The report says that $T_1$ and $T_2$ come from the logarithm in [the ideal decision variable](population_task.ipynb#Two-sums-hold-all-the-evidence), expanded to first order in $1/A$. There $A$ is proportional to the total number of spikes.
+#
+# $$
+# \frac12\ln\frac{1+\sigma_2^2A}{1+\sigma_1^2A}\approx\ln\frac{\sigma_2}{\sigma_1}-\frac{\sigma_1^{-2}-\sigma_2^{-2}}{2A}
+# $$
+#
+# Training begins at the *Taylor start*, which matches both of these terms, and is also exact when there are no spikes. We do not know which of the two the authors called $T_1$.
+
+# %% tags=["remove-input"]
+page.source(starts.taylor_in_precision)
+
+# %% [markdown]
+# ## Removing each
 
 # %% tags=["hide-input"]
 import numpy as np
 
-from neuroprior.evidence import page, style
+from neuroprior.evidence import style
 from neuroprior.population.readouts import TERMS
 from neuroprior.studies.population import claims
 from neuroprior.studies.population.results import NAMES, describe, losses, over_seeds, where
@@ -102,6 +122,14 @@ for record in records:
 # The report's 100.2% for total count is an estimate of exactly 100, so its rule allows a point either way. We chose that after seeing our own figure, which a tenth of a point around 100.2 would have failed.
 
 # %% tags=["hide-input"]
+loss = {name: losses(where(records[0]["runs"], readout=name)).mean() for name in experiments.LESIONS}
+page.conclude(
+    {
+        "T3 alone loses under 1% of the information.": loss["t3"] < 1,
+        "Without T3, most of it is lost.": loss["l3"] > 50,
+        "With all three terms, the loss is under a tenth of T3's.": loss["full"] < loss["t3"] / 10,
+    }
+)
 page.findings(claims.of_lesions(records[0]), settings.changed())
 
 # %% [markdown]

@@ -1,8 +1,11 @@
 # %% [markdown]
-# (population-spread)=
 # # Does the paper's rule give the paper's numbers?
 #
-# {cite:t}`qamar2013` report losses of 41.7% for LIN, 21.0% for QUAD and 0.39% for QDN, from one training rule. Their supplement gives neither its starting rate nor the details of how the rates adapt, so {ref}`our version <population-departures>` is a guess. Before we compare a number with theirs, we need to know how much it varies. This chapter repeats the rule from new seeds, each with another starting rate.
+# [Qamar et al. (2013)](../book/bibliography.md#The-report) report losses of 41.7%, 21.0% and 0.39% for [their three networks](population_fits.ipynb): the linear LIN, the quadratic QUAD, and QDN, which divides. Does their training rule give those numbers?
+#
+# **In short.** We cannot tell. Our version of the rule is so unstable that its runs disagree with each other more than with the paper.
+#
+# Their supplement gives neither its starting rate nor the details of how the rates adapt, so [our version](population_fits.ipynb#Open-choices-and-departures) is a guess. Before we compare a number with theirs, we need to know how much it varies. This chapter repeats the rule from new seeds, each with another starting rate.
 #
 # This is a recorded study. Change a parameter, or set `rerun`, to compute it afresh, at about five minutes a seed.
 
@@ -27,25 +30,33 @@ from neuroprior.studies.population.settings import SpreadSettings
 settings = SpreadSettings.from_notebook(globals())
 
 # %%
+from neuroprior.evidence import page
 from neuroprior.studies.population import experiments
 from neuroprior.studies.recording import recorded
 
-settings, records = recorded("population_spread", experiments.repeat_faithful, settings)
+with page.progress():
+    settings, records = recorded("population_spread", experiments.repeat_faithful, settings)
 
 # %% [markdown]
 # ## The rule
 #
-# Each iteration takes 10,000 trials from a pool of five million, and moves every weight down the gradient $g$ of the cross-entropy with the true categories. A weight's own rate grows while its gradient keeps its sign, and shrinks when it flips.
+# Each iteration takes 10,000 trials from a pool of five million, and moves every weight down the gradient $g$ of the cross-entropy with the true categories. A weight's own rate grows while its gradient keeps its sign, and shrinks when it flips:
+#
+# $$
+# \eta_t=\eta_{t-1}\left(1+k\,\frac{g_t\,g_{t-1}}{\langle g^2\rangle}\right),\qquad w_{t+1}=w_t-\eta_t\,g_t
+# $$
+#
+# Here $k=0.01$, and $\langle g^2\rangle$ is a running mean.
 
 # %% tags=["remove-input"]
 import numpy as np
 
-from neuroprior.evidence import page, style
+from neuroprior.evidence import style
 from neuroprior.population.descent import Almeida
 from neuroprior.studies.population import claims
 from neuroprior.studies.population.results import NAMES, PUBLISHED, describe, losses, where
 
-page.source(Almeida)
+page.source(Almeida.step)
 
 # %% [markdown]
 # ## Where the runs end
@@ -74,9 +85,11 @@ for record in records:
 # %% [markdown]
 # ## What we found
 #
-# The losses below are medians, with the range of the runs in brackets. In the book's record it is very wide: some runs of each network blow up, and then even their order fails. A single run could match a published figure by luck. And as the rule is our guess, a miss does not refute the paper. Its conclusion does not rest on these figures: {ref}`the exact optima <population-fits>` of LIN and QUAD are far above the loss that QDN reaches.
+# The losses below are medians, with the range of the runs in brackets. In the book's record it is very wide: some runs of each network blow up, and then even their order fails. A single run could match a published figure by luck. And as the rule is our guess, a miss does not refute the paper. Its conclusion does not rest on these figures: [the exact optima](population_fits.ipynb) of LIN and QUAD are far above the loss that QDN reaches.
 
 # %% tags=["hide-input"]
+blows_up = [losses(where(records[0]["runs"], readout=name)).max() > 100 for name in PUBLISHED]
+page.conclude({"For each network, some run ends worse than a coin.": all(blows_up)})
 page.findings(claims.of_spread(records[0]), settings.changed())
 
 # %% [markdown]

@@ -1,10 +1,11 @@
 # %% [markdown]
-# (population-task)=
 # # A task that needs division
 #
-# {cite:t}`qamar2013` showed people and monkeys a grating, at a contrast that changed from trial to trial, and asked which of two categories its orientation came from. They then asked what a network must compute to answer optimally from noisy spikes. This chapter derives the answer. One of its two terms is a *divisive normalisation*, an operation found all over the cortex.
+# [Qamar et al. (2013)](../book/bibliography.md#The-report) showed people and monkeys a grating, at a contrast that changed from trial to trial, and asked which of two categories its orientation came from. What must a network compute to answer as well as possible from noisy spikes?
 #
-# The rest of this part reruns their network, and a later report that replicated and corrected it {cite:p}`report`.
+# **In short.** It must divide. The best answer has two terms, and one is a *divisive normalisation*: a neuron's drive, divided by the summed activity of its neighbours. That operation is found all over the cortex.
+#
+# The rest of this part reruns their network, and [the report](../book/bibliography.md#The-report), a later and unsigned one, that replicated and corrected it. The model neurons are a [Population](../book/manual/api.md#neuroprior.population).
 
 # %% tags=["parameters"]
 neurons = 41
@@ -33,7 +34,7 @@ trials = population.sample(100_000, np.random.default_rng(settings.seed))
 # r_i \sim \mathrm{Poisson}\!\left(g\,e^{-(s-s_i)^2/2\sigma_\mathrm{tc}^2}\right)
 # $$
 #
-# The gain $g$ stands for contrast. It changes on every trial, and the observer is not told it.
+# The bell curve is the neuron's *tuning curve*, of width $\sigma_\mathrm{tc}$. The *gain* $g$ is its height, and stands for contrast. It changes on every trial, and the observer is not told it.
 
 # %% tags=["hide-input"]
 import torch
@@ -71,16 +72,19 @@ page.figure(
 # A=\sum_i \frac{r_i}{\sigma_\mathrm{tc}^2},\qquad B=\sum_i \frac{r_i s_i}{\sigma_\mathrm{tc}^2}.
 # $$
 #
-# So the spikes say where the stimulus is, and their number says how sure to be. Under category $C$, the measurement $B/A$ is Gaussian with variance $\sigma_C^2+1/A$. The log ratio of those two Gaussians is the decision variable:
+# So the spikes say where the stimulus is, and their number says how sure to be. Under category $C$, the measurement $B/A$ is Gaussian with variance $\sigma_C^2+1/A$. The log ratio of those two Gaussians is the *decision variable* $d$. Its sigmoid is the *posterior*: the probability of the narrow category, given the spikes. An observer who computes it is *ideal*.
 #
 # $$
-# d=\underbrace{\frac12\ln\frac{1+\sigma_2^2A}{1+\sigma_1^2A}}_{\text{logarithm}}\;-\;\underbrace{\frac{(\sigma_2^2-\sigma_1^2)\,B^2}{2\,(1+\sigma_1^2A)(1+\sigma_2^2A)}}_{\text{divisive normalisation}}
-# $$ (population-d)
+# \begin{aligned}
+# d={}&\underbrace{\frac12\ln\frac{1+\sigma_2^2A}{1+\sigma_1^2A}}_{\text{logarithm}}\\
+# &-\underbrace{\frac{(\sigma_2^2-\sigma_1^2)\,B^2}{2\,(1+\sigma_1^2A)(1+\sigma_2^2A)}}_{\text{divisive normalisation}}
+# \end{aligned}
+# $$
 #
 # The second term is a quadratic in the spike counts, divided by a quadratic in their total.
 
 # %% tags=["remove-input"]
-page.source(type(population).terms)
+page.source(type(population).sums, type(population).terms)
 
 # %% tags=["hide-input"]
 some = trials.counts[:2000].double()
@@ -160,19 +164,33 @@ page.say(
 
 # %% [markdown]
 # ## Scoring a network
-#
-# The categories overlap, so even the ideal observer is right only {glue:text}`accuracy` of the time. The spikes carry $I(C;\mathbf r)$ = {glue:text}`bits` bits about the category. A network whose output has the sigmoid $q$ is scored by how much of that it loses against the ideal posterior $p$:
-#
+
+# %% tags=["remove-input"]
+page.prose(r"""
+The categories overlap, so even the ideal observer is right only {{accuracy}} of the time. The spikes carry $I(C;\mathbf r)$ = {{bits}} bits about the category. A network whose output has the sigmoid $q$ is scored by how much of that it loses against the ideal posterior $p$:
+""")
+
+# %% [markdown]
 # $$
 # \text{information loss}=\frac{\left\langle \mathrm{KL}(p\,\|\,q)\right\rangle}{I(C;\mathbf r)}
 # $$
 #
+# KL is the Kullback–Leibler divergence, which is zero when two probabilities agree and grows as they part. The brackets are a mean over trials.
+
+# %% tags=["remove-input"]
+page.source(loss_on)
+
+# %% [markdown]
 # The ideal observer loses 0%, and a coin 100%. A network that is confidently wrong can lose more. We always measure it on fresh trials, and average over the category analytically, which has the same mean as the paper's sampled labels and less noise.
 #
 # ## What we found
-#
-# Division follows from the task: nothing in the derivation assumed it. But it is only one of two terms. On its own it is never positive, so it never answers "narrow", and it loses {glue:text}`second_alone`. {ref}`The next chapter <population-fits>` shows what training makes of that.
-#
+
+# %% tags=["remove-input"]
+page.prose("""
+Division follows from the task: nothing in the derivation assumed it. But it is only one of two terms. On its own it is never positive, so it never answers "narrow", and it loses {{second_alone}}. [The next chapter](population_fits.ipynb) shows what training makes of that.
+""")
+
+# %% [markdown]
 # ## What to try
 #
 # - Set `gains` to `[0.25, 32]`. How far does the boundary move now?

@@ -1,10 +1,11 @@
 # %% [markdown]
-# (stability-activations)=
 # # Activations and the Jacobian
 #
-# A real neuron cannot fire arbitrarily fast. The third study {cite:p}`stability` argues that an activation which saturates in the same way makes a deep network stable: small changes to the input stay small. It compares untrained networks that differ only in their activation.
+# A real neuron cannot fire arbitrarily fast. [The stability paper](../book/bibliography.md#The-stability-paper) argues that an *activation*, the function that turns a unit's input into its output, should *saturate* in the same way. That is said to make a deep network stable: small changes to the input stay small. It compares untrained networks that differ only in their activation.
 #
-# This chapter sets up that comparison, and finds a tension in it that shapes all the results.
+# Is the comparison set up so that saturation can help?
+#
+# **In short.** No. To be fair to each activation, the paper rescales it, and that makes the saturating ones steep. Steep activations amplify.
 
 # %% tags=["parameters"]
 standardise = "unit"  # unit, centre or none
@@ -23,21 +24,26 @@ settings = StabilitySettings.from_notebook(globals())
 # %% [markdown]
 # ## Three activations
 #
-# The paper calls an activation φ *constrained* if it is bounded (its condition 3), has bounded first and second derivatives (4), and flattens out at both ends (5). It compares ReLU with tanh and with a difference of two softplus functions,
+# The paper calls an activation φ *constrained* if it is bounded (its condition 3), has bounded first and second derivatives (4), and flattens out at both ends (5). It compares ReLU, which is $\max(0,z)$ and unbounded, with tanh and with a difference of two *softplus* functions, which are smoothed ReLUs:
 #
 # $$
 # \varphi_\beta(z)=\ln\left(1+e^{\beta z}\right)/\beta-\ln\left(1+e^{\beta (z-1)}\right)/\beta,\qquad\beta=4.
 # $$
 #
-# For a fair comparison it then shifts and scales each one to have mean 0 and variance 1 when $z\sim\mathcal N(0,1)$. We call that reading **literal**. We call the activations as they come **raw**.
+# For a fair comparison it then shifts and scales each one to have mean 0 and variance 1 when $z\sim\mathcal N(0,1)$. We call those activations **standardised**, and the activations as they come **raw**. Each way to take the paper is a *reading*.
+
+# %% tags=["remove-input"]
+from neuroprior.evidence import page, style
+from neuroprior.stability import Activation, Network
+
+page.source(Activation)
 
 # %% tags=["hide-input"]
 import numpy as np
 import torch
 
-from neuroprior.evidence import page, style
 from neuroprior.evidence.estimates import Estimate
-from neuroprior.stability import ACTIVATIONS, Activation
+from neuroprior.stability import ACTIVATIONS
 from neuroprior.stability.activations import conditions
 from neuroprior.stability.ensembles import gaussian_inputs
 from neuroprior.studies.stability import claims
@@ -85,7 +91,7 @@ page.table(
 # %% [markdown]
 # ## Unit variance costs a steep slope
 #
-# The paper also says that its tanh has a Lipschitz constant near 1, and its argument rests on slopes of at most 1. It cannot have both. The Gaussian Poincaré inequality says
+# The paper also says that its tanh has a *Lipschitz constant*, or steepest slope, near 1, and its argument rests on slopes of at most 1. It cannot have both. The Gaussian Poincaré inequality says
 #
 # $$
 # \operatorname{Var}[\varphi(z)]\le \mathbb E\left[\varphi'(z)^2\right],
@@ -95,13 +101,19 @@ page.table(
 #
 # ## The Jacobian is a product
 #
-# Each layer multiplies by random weights $W_l$ of variance $2/n$, for width $n$, and applies φ. With $D_l$ the diagonal matrix of the slopes in layer $l$, the chain rule gives the Jacobian, and a bound on its largest singular value:
+# The *Jacobian* $J$ is the matrix of derivatives of every output by every input. It turns a small change of the input into the change of the output. Its *singular values* are the factors by which it stretches different directions, and the largest is its *spectral norm* $\|J\|$. A network damps every small change if that is below 1.
+#
+# Each layer multiplies by random weights $W_l$ of variance $2/n$, for width $n$, and applies φ. With $D_l$ the diagonal matrix of the slopes in layer $l$, the chain rule gives the Jacobian, and a bound on its norm:
 #
 # $$
 # J=D_LW_L\cdots D_1W_1,\qquad \|J\|\le\prod_l\|D_l\|\,\|W_l\|.
-# $$ (stability-jacobian)
-#
-# The library computes $J$ by that product.
+# $$
+
+# %% tags=["remove-input"]
+page.source(Network.forward, Network.slopes)
+
+# %% [markdown]
+# A [Network](../book/manual/api.md#neuroprior.stability) computes $J$ by that product. We draw a dozen of them, an *ensemble*, and compare each one's norm with the bound.
 
 # %%
 ensemble = settings.ensemble
@@ -134,37 +146,44 @@ page.figure(
 )
 
 # %% [markdown]
-# The bound is true and loose. It is reached only if every layer stretches the very direction that the last one stretched, which random layers do not. So it cannot explain the norm's size. {ref}`Mean-field theory <stability-spectra>` can.
+# The bound is true and loose. It is reached only if every layer stretches the very direction that the last one stretched, which random layers do not. So it cannot explain the norm's size. [A theory of very wide networks](stability_spectra.ipynb) can.
 #
 # ## What we found
 
 # %% tags=["hide-input"]
 agree = sum(met == (name != "ReLU") for name in ACTIVATIONS for met in measured[settings.label, name].met)
+page.conclude(
+    {
+        "As the paper standardises it, tanh is steeper than 1.": measured[settings.label, "tanh"].slope > 1,
+        "The deepest networks amplify, whatever their activation.": all(
+            values[-1, :, 0].mean() > 1 for values in found.values()
+        ),
+    }
+)
 page.findings(
     [
         claims.CONDITIONS.check(Estimate.exact(agree), ".0f", "The activations were chosen to meet them."),
         claims.SUB_GAUSSIAN.check(
             Estimate.exact(sum(np.isfinite(measured[settings.label, name].slope) for name in ACTIVATIONS)),
             ".0f",
-            "Any bounded variable is sub-Gaussian, so ReLU's slopes are too.",
+            "Sub-Gaussian means that large values are as rare as a Gaussian's. Any bounded variable is, so ReLU's slopes are too.",
         ),
     ],
     settings.changed(),
 )
 
 # %% [markdown]
-# (stability-departures)=
 # ## Open choices and departures
 #
 # | Point | What we do |
 # |---|---|
 # | Our copy is an excerpt with damaged formulas | We give the reading of each formula where we use it |
 # | Input size and biases are not given | As many inputs as the width, and no biases. Every layer applies φ, the last too |
-# | The depth behind each reported figure is not given | We quote the greatest depth. Each depth, and their mean, is {ref}`a reading <stability-readings>` |
+# | The depth behind each reported figure is not given | We quote the greatest depth. Each depth, and their mean, is [a reading](stability_readings.ipynb) |
 # | The manifold's γ, and whether its noise is per coordinate | γ = 1, and noise per coordinate, added once before distances are measured |
 # | The paper calls its manifold a spiral, but its formula has two coordinates | We follow the formula, which gives a curved sheet |
 # | The Laplace kernel's bandwidth, and the inputs | The median distance, on Gaussian inputs. Alignment is centred |
-# | Standardised, or slopes of at most 1? | Standardised, as its methods say. *Raw* changes only that. We tried it after the literal reading had failed, so it shows a possible mechanism and not what the author did |
+# | Standardised, or slopes of at most 1? | Standardised, as its methods say. *Raw* changes only that. We tried it after the standardised reading had failed, so it shows a possible mechanism and not what the author did |
 # | When a published figure counts as matched | Within twice its ±, or a quarter of its value if it has none |
 # | What "much less than 1" means | Below 0.9. We set that bound after seeing raw tanh's figure, which is below 1 by a hair |
 #

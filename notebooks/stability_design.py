@@ -1,8 +1,11 @@
 # %% [markdown]
-# (stability-design)=
 # # What does make a network stable
 #
-# Boundedness alone does not. By {eq}`stability-chi`, what counts is the weights' gain times the mean squared slope. This chapter maps that out, removes the spread of the spectrum, and then asks whether any of it survives training. None of it is in the paper.
+# If a bounded activation is not enough, what is?
+#
+# **In short.** Weights of the right size. What counts is [the factor χ](stability_spectra.ipynb#One-number-per-layer): the weights' *gain*, which is their variance times the width, times the activation's mean squared slope. Saturation makes a wrong gain less harmful.
+#
+# This chapter maps that out, removes the spread of the spectrum, and then asks whether any of it survives training. None of it is in the paper.
 
 # %% tags=["parameters"]
 standardise = "unit"  # unit, centre or none
@@ -21,7 +24,7 @@ settings = StabilitySettings.from_notebook(globals())
 # %% [markdown]
 # ## A phase diagram
 #
-# We take the raw activations, and sweep the gain. Standardising an activation has much the same effect as raising the gain.
+# A *phase diagram* shows where a network damps and where it amplifies. We take the raw activations, and sweep the gain. Standardising an activation has much the same effect as raising the gain.
 
 # %%
 from functools import partial
@@ -86,7 +89,12 @@ page.figure(
 #
 # ## Orthogonal weights
 #
-# At $\chi=1$ the *typical* direction is kept, but some still grow and most vanish. To keep them all, both factors of each layer must be even: orthogonal weights, and slopes that are all alike. tanh has those near zero. ReLU never does, as its slopes are 0 or 1.
+# At $\chi=1$ the *typical* direction is kept, but some still grow and most vanish. To keep them all, both factors of each layer must be even: orthogonal weights, and slopes that are all alike. tanh has those near zero. ReLU never does, as its slopes are 0 or 1. An *orthogonal* matrix only rotates, so it stretches no direction more than another.
+
+# %% tags=["remove-input"]
+from neuroprior.stability.ensembles import draw_weights
+
+page.source(draw_weights)
 
 # %% tags=["hide-input"]
 designs = {
@@ -127,7 +135,7 @@ page.table(rows, f"Means and 95% intervals over {settings.ensemble.networks} net
 #
 # The paper studies only untrained networks. We train classifiers of handwritten digits at the smallest depth, for 300 steps of Adam, with five seeds each.
 #
-# A classifier's Jacobian norm can be made anything by scaling its logits, without changing one decision. So we also measure how far a test image is from the nearest decision boundary, and accuracy under noise.
+# A classifier's Jacobian norm can be made anything by scaling its outputs, without changing one decision. So we also measure how far a test image is from the nearest decision boundary, and accuracy under noise.
 
 # %%
 readings = {settings.label: settings.ensemble, "Raw": settings.ensemble.under(standardise="none")}
@@ -175,6 +183,7 @@ page.table(
     ],
     "Means and 95% intervals over seeds. Leads are paired by seed, in points. The distance is to first order.",
 )
+stretch = {name: np.log10(chi[:, :depth]).sum(1) for name, chi in predicted.items()}
 ordered = sorted(outcomes, key=lambda key: np.mean([run.norm_before for run in outcomes[key]]))
 page.say(
     **{
@@ -185,10 +194,24 @@ page.say(
 
 # %% [markdown]
 # ## What we found
-#
-# At initialisation, stability is set by the gain, the weights' form and the inputs' scale, together with the activation. After training, at noise 0.3, the network that started with the smallest Jacobian scores {glue:text}`calmest`, and the one that started with the largest {glue:text}`wildest`. This is one small data set and one schedule, so take it as a hint about where to look.
-#
+
+# %% tags=["remove-input"]
+page.prose("""
+At initialisation, stability is set by the gain, the weights' form and the inputs' scale, together with the activation. After training, at noise 0.3, the network that started with the smallest Jacobian scores {{calmest}}, and the one that started with the largest {{wildest}}. This is one small data set and one schedule, so take it as a hint about where to look.
+""")
+
+# %% tags=["hide-input"]
+page.conclude(
+    {
+        "Every activation damps at a low enough gain.": all(logs[0] < 0 for logs in stretch.values()),
+        "At a high gain tanh amplifies too, but less than ReLU.": 0
+        < stretch["tanh"][-1]
+        < stretch["ReLU"][-1],
+    }
+)
+
+# %% [markdown]
 # ## What to try
 #
 # - Set `depths` to `[10]`, so that the classifiers are deep. Which of the six still learn?
-# - {ref}`Probe <stability-probe>` a model of your own.
+# - [Probe](stability_probe.ipynb) a model of your own.

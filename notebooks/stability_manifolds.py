@@ -1,14 +1,9 @@
 # %% [markdown]
-# (stability-manifolds)=
 # # Manifolds and kernels
 #
-# The Jacobian describes one input at a time. The paper also asks whether a network keeps the shape of a whole set of inputs {cite:p}`stability`. It draws 1,000 points from a curved sheet with two coordinates $s$, turns it at random into the input space, and adds noise ξ of size 0.1:
+# The Jacobian describes one input at a time. [The stability paper](../book/bibliography.md#The-stability-paper) also says that bounded activations keep the shape of a whole set of inputs better than ReLU does. Do they?
 #
-# $$
-# x=U\,(s_1,\;s_2,\;s_1s_2,\;0,\dots,0)^\top+\xi .
-# $$
-#
-# The paper calls this a spiral, and does not say whether 0.1 is the size of the noise in each coordinate or of its whole length, which is eleven times less. We take the first.
+# **In short.** Only under some readings of the paper, and a network with no activation at all keeps the shape better still. So these measures do not single out saturation.
 
 # %% tags=["parameters"]
 standardise = "unit"  # unit, centre or none
@@ -25,11 +20,30 @@ from neuroprior.studies.stability.settings import ManifoldSettings
 
 settings = ManifoldSettings.from_notebook(globals())
 
+# %% [markdown]
+# ## A curved sheet
+#
+# A *manifold* is a smooth surface inside a space of many dimensions. The paper draws 1,000 points from a sheet with two coordinates $s$, turns it into the input space by a random rotation $U$, and adds noise ξ of size 0.1:
+#
+# $$
+# x=U\,(s_1,\;s_2,\;s_1s_2,\;0,\dots,0)^\top+\xi .
+# $$
+#
+# It calls this a spiral, and does not say whether 0.1 is the size of the noise in each coordinate or of its whole length, which is eleven times less. We take the first.
+
+# %% tags=["remove-input"]
+from neuroprior.evidence import page, style
+from neuroprior.studies.stability import manifolds
+
+page.source(manifolds.latent_manifold)
+
+# %% [markdown]
+# We send the sheet through untrained networks, with the activations [standardised and raw](stability_activations.ipynb).
+
 # %%
 from functools import partial
 
 from neuroprior.stability import ACTIVATIONS
-from neuroprior.studies.stability import manifolds
 
 raw = settings.ensemble.under(standardise="none")
 ensembles = {settings.label: settings.ensemble, "Raw": raw}
@@ -47,7 +61,6 @@ found = {
 import numpy as np
 import torch
 
-from neuroprior.evidence import page, style
 from neuroprior.stability import Activation, Network, theory
 from neuroprior.stability.ensembles import draw_weights, gaussian_inputs
 from neuroprior.studies.stability import claims
@@ -80,6 +93,9 @@ page.figure(
 # ## Three measures
 #
 # *Distance correlation* is Pearson's correlation between distances among inputs and among outputs. *Distortion* is the mean relative change in a distance. As the paper defines it, it mostly measures the overall scale: a perfect copy twice as large scores 1. So we also give it with the mean scale divided out. The *participation ratio* counts the dimensions in use.
+
+# %% tags=["remove-input"]
+page.source(manifolds.geometry, manifolds.participation_ratio)
 
 
 # %% tags=["hide-input"]
@@ -127,7 +143,7 @@ page.table(
 # %% [markdown]
 # ## What would a null score?
 #
-# Under the raw reading the bounded activations do keep distances better. Is boundedness the cause? Raw ReLU has a positive mean, which makes all its outputs alike as depth grows. So we add a ReLU that is merely centred, a network with no activation at all, and outputs that have nothing to do with the inputs.
+# A *null* is a map that lacks the supposed cause. Under the raw reading the bounded activations do keep distances better. Is boundedness the cause? Raw ReLU has a positive mean, which makes all its outputs alike as depth grows. So we add a ReLU that is merely centred, a network with no activation at all, and outputs that have nothing to do with the inputs.
 
 
 # %% tags=["hide-input"]
@@ -135,6 +151,7 @@ def unrelated(network, rng, ensemble):
     return manifolds.through(lambda x: gaussian_inputs(*x.shape, rng), rng, width, ensemble)
 
 
+kept = {}
 for reading, ensemble in ensembles.items():
     nulls = found[reading] | {
         "ReLU, centred only": survey(ensemble.under(standardise="centre"), "ReLU"),
@@ -143,22 +160,35 @@ for reading, ensemble in ensembles.items():
             "linear", partial(unrelated, ensemble=ensemble)
         ),
     }
-    titles = {"Correlation": 0, "Scale-free distortion": 2, "Participation ratio": 3}
-    page.table(
-        [
-            {"Map": name}
-            | {title: f"{over_networks(values[..., i].mean(0)):.2f}" for title, i in titles.items()}
-            for name, values in nulls.items()
-        ],
-        f"{reading}, mean over depths.",
-    )
+    kept[reading] = {name: values.mean(0) for name, values in nulls.items()}
+
+fig, axes = style.panels(1, 3, height=3.1, sharey=True)
+titles = {"distance correlation": 0, "scale-free distortion": 2, "participation ratio": 3}
+for ax, (title, column) in zip(axes, titles.items(), strict=True):
+    for (reading, maps), offset in zip(kept.items(), (-0.15, 0.15), strict=True):
+        style.dots(
+            ax,
+            {name: over_networks(values[:, column]) for name, values in maps.items()},
+            offset,
+            label=reading,
+        )
+    ax.set_xlabel(title)
+style.shared_legend(fig)
+page.figure(
+    fig,
+    "The three activations, then three nulls. Each dot is a mean over depths, with its 95% interval over networks.",
+    alt="Three measures for six maps. The linear network has the highest distance correlation.",
+)
 
 # %% [markdown]
 # With noise in every coordinate, all inputs are nearly the same distance apart, and even unrelated outputs have a low distortion. That measure is informative only beside its null.
 #
 # ## The kernel
 #
-# Stability would be worthless if it came from smoothing everything away. The paper checks this with the kernel $K(x,x')=\mathbb E[f(x)f(x')]$ of an infinitely wide network, and its alignment with a Laplace kernel. Our null is the identity matrix: a network that relates no input to any other.
+# Stability would be worthless if it came from smoothing everything away. The paper checks this with the *kernel* $K(x,x')=\mathbb E[f(x)f(x')]$ of an infinitely wide network, which says how alike it makes two inputs. It compares that with a *Laplace kernel*, in which likeness falls exponentially with distance. Their *alignment* is 1 if the two agree. Our null is the identity matrix: a network that relates no input to any other.
+
+# %% tags=["remove-input"]
+page.source(theory.laplace_kernel, theory.alignment)
 
 
 # %% tags=["hide-input"]
@@ -194,7 +224,22 @@ page.table(
 #
 # ## What we found
 #
-# Each of these measures is informative only beside its null, and each depends on choices that the paper leaves open. {ref}`The verdicts <stability-readings>` weigh these figures under every reading.
+# Each of these measures is informative only beside its null, and each depends on choices that the paper leaves open. [The verdicts](stability_readings.ipynb) weigh these figures under every reading.
+
+# %% tags=["hide-input"]
+keeps = {
+    reading: {name: values[:, 0].mean() for name, values in maps.items()} for reading, maps in kept.items()
+}
+page.conclude(
+    {
+        "Raw tanh keeps distances better than raw ReLU.": keeps["Raw"]["tanh"] > keeps["Raw"]["ReLU"],
+        "The standardised softplus difference does not.": keeps[label]["softplus difference"]
+        < keeps[label]["ReLU"],
+        "A linear network keeps them best.": all(
+            max(maps, key=maps.get) == "linear" for maps in keeps.values()
+        ),
+    }
+)
 
 # %% [markdown]
 # ## What to try

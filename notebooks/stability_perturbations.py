@@ -1,14 +1,9 @@
 # %% [markdown]
-# (stability-perturbations)=
 # # How perturbations grow
 #
-# The paper moves an input by a length ε, measures how far the output moves, and fits a power law:
+# A *perturbation* is a small change to a network's input. [The stability paper](../book/bibliography.md#The-stability-paper) says that with a bounded activation, the output's change grows more slowly than the perturbation does, and calls that damping. Does it?
 #
-# $$
-# \Delta(\varepsilon)=\|f(x+\varepsilon u)-f(x)\|\;\propto\;\varepsilon^\alpha,\qquad 10^{-4}\le\varepsilon\le10^{-1}.
-# $$
-#
-# It reports $\alpha<1$ for the bounded activations, and reads that as damping {cite:p}`stability`. We repeat the fit, and carry ε on far past its window.
+# **In short.** No. For small perturbations the two are proportional, as they must be in any smooth network. So this measure cannot show damping at all.
 
 # %% tags=["parameters"]
 standardise = "unit"  # unit, centre or none
@@ -24,6 +19,26 @@ from neuroprior.studies.stability.settings import StabilitySettings
 
 settings = StabilitySettings.from_notebook(globals())
 
+# %% [markdown]
+# ## A power law
+#
+# Move an input $x$ by a length ε in a random direction $u$, and measure how far the output moves. The paper fits a power law to that distance:
+#
+# $$
+# \begin{gathered}
+# \Delta(\varepsilon)=\|f(x+\varepsilon u)-f(x)\|\;\propto\;\varepsilon^\alpha\\
+# 10^{-4}\le\varepsilon\le10^{-1}
+# \end{gathered}
+# $$
+#
+# It reports an exponent $\alpha<1$ for the bounded activations. We repeat the fit on [the same untrained networks](stability_activations.ipynb), and carry ε on far past its window.
+
+# %% tags=["remove-input"]
+from neuroprior.evidence import page, style
+from neuroprior.stability import sensitivity
+
+page.source(sensitivity.deviations, sensitivity.exponent)
+
 # %%
 from functools import partial
 
@@ -37,7 +52,6 @@ deltas = {name: ensemble.measure(name, partial(deviations, epsilons=epsilons)) f
 alpha = {name: exponent(epsilons, values) for name, values in deltas.items()}
 
 # %% tags=["hide-input"]
-from neuroprior.evidence import page, style
 from neuroprior.studies.stability import claims
 from neuroprior.studies.stability.summaries import all_depths, by_depth, deepest
 
@@ -69,7 +83,7 @@ page.figure(
 # %% [markdown]
 # ## Why α tends to 1
 #
-# For any differentiable map, $\Delta=\varepsilon\,\|Ju\|\,(1+O(\varepsilon))$. On logarithmic axes that is a line of slope 1, whatever $J$ is. The Jacobian sets only the line's *height*. Multiply a network's output by a million and α does not change, so α cannot tell damping from amplification.
+# For any differentiable map with the Jacobian $J$, $\Delta=\varepsilon\,\|Ju\|\,(1+O(\varepsilon))$. On logarithmic axes that is a line of slope 1, whatever $J$ is. The Jacobian sets only the line's *height*. Multiply a network's output by a million and α does not change, so α cannot tell damping from amplification.
 #
 # If α really stayed below 1 as ε shrank, the gain $\Delta/\varepsilon\propto\varepsilon^{\alpha-1}$ would grow without limit. The smallest perturbations would be amplified most, which is the opposite of stability.
 #
@@ -103,7 +117,20 @@ page.table(
 # %% [markdown]
 # ## What we found
 #
-# The paper states its window plainly, so we do not count the wider one as a reading of it. It shows only how such numbers can arise. {ref}`The verdicts <stability-readings>` weigh these figures under every reading.
+# The paper states its window plainly, so we do not count the wider one as a reading of it. It shows only how such numbers can arise. [The verdicts](stability_readings.ipynb) weigh these figures under every reading.
+
+# %% tags=["hide-input"]
+page.conclude(
+    {
+        "In the paper's window, α is within 0.02 of 1 for every activation.": all(
+            abs(e.value - 1) < 0.02 for e in deepest(alpha).values()
+        ),
+        "For tanh it falls clearly below 1 only when the perturbation outgrows the input.": all_depths(wide)[
+            "tanh"
+        ].high
+        < 0.95,
+    }
+)
 
 # %% [markdown]
 # ## What to try

@@ -1,8 +1,11 @@
 # %% [markdown]
-# (stability-probe)=
 # # Probing any model
 #
-# `probe(model, inputs)` makes the measurements of the last chapters on any torch module. Here it compares two trained image classifiers: ResNet-18, and the tower that sees only through the CORF layer. {ref}`The manual <probe-manual>` has the details.
+# How sensitive is a model of your own to small changes of its input?
+#
+# **In short.** [probe](../book/manual/api.md#neuroprior.stability) tells you in one call. It finds the direction that the model stretches most, and by how much: [the spectral norm of its Jacobian](stability_activations.ipynb#The-Jacobian-is-a-product). Random noise would understate that by far.
+#
+# Here it compares two trained image classifiers: ResNet-18, and `corf4`, [the tower](two_tower_architecture.ipynb) that sees only through the CORF layer. [The manual](../book/manual/probe.md) has the details.
 
 # %% tags=["parameters"]
 epochs = 4
@@ -23,6 +26,7 @@ from tempfile import TemporaryDirectory
 
 import torch
 
+from neuroprior.evidence import page
 from neuroprior.vision import TrainSettings, load_model, train
 from neuroprior.vision.data import load_data
 
@@ -34,7 +38,7 @@ recipe = settings.model_dump(exclude={"images"}) | {
 }
 models, accuracy = {}, {}
 for name in ("corf4", "resnet18"):
-    with TemporaryDirectory() as folder:
+    with TemporaryDirectory() as folder, page.progress():
         accuracy[name] = train(TrainSettings(model=name, out=folder, **recipe))["test"]["accuracy"]
         models[name] = load_model(folder)
 
@@ -43,6 +47,8 @@ inputs, _ = next(iter(test.batches([list(range(settings.images))])))
 
 # %% [markdown]
 # ## One call
+#
+# A *gain* here is how far the output moves, divided by the length ε of the step that moved it.
 
 # %%
 from neuroprior.stability import probe
@@ -54,7 +60,7 @@ reports["corf4"]
 reports["resnet18"]
 
 # %% tags=["hide-input"]
-from neuroprior.evidence import page, style
+from neuroprior.evidence import style
 
 for name, report in reports.items():
     page.figure(
@@ -86,9 +92,25 @@ page.say(**{f"{name}_norm": f"{report.spectral_norm.quantile(0.5):.3g}" for name
 
 # %% [markdown]
 # ## What we found
-#
-# The median spectral norm is {glue:text}`corf4_norm` for the CORF tower and {glue:text}`resnet18_norm` for ResNet-18. That is one seed of each, and it depends on the scale of their logits, so it shows the tool and settles nothing about the models. Where an image is perfectly flat, CORF's geometric mean has a very steep foot, and its derivative there describes only the tiniest steps. The gain at a finite ε is then the better guide.
-#
+
+# %% tags=["remove-input"]
+page.prose("""
+The median spectral norm is {{corf4_norm}} for the CORF tower and {{resnet18_norm}} for ResNet-18. That is one seed of each, and it depends on the scale of their logits, so it shows the tool and settles nothing about the models. Where an image is perfectly flat, CORF's geometric mean has a very steep foot, and its derivative there describes only the tiniest steps. The gain at a finite ε is then the better guide.
+""")
+
+# %% tags=["hide-input"]
+understated = [
+    report.worst_gain[:, 0].median() > 3 * report.random_gain[:, 0].median() for report in reports.values()
+]
+page.conclude(
+    {
+        "For both models, the worst direction moves the output over three times as far as a random one.": all(
+            understated
+        )
+    }
+)
+
+# %% [markdown]
 # ## What to try
 #
 # - Probe the layer alone: `probe(models["corf4"].corf, inputs[:1])`.

@@ -1,8 +1,9 @@
 # %% [markdown]
-# (stability-readings)=
 # # Every claim, under every reading
 #
-# The stability paper {cite:p}`stability` leaves much open, and its figures do not come out as it is written. With enough freedom one can match almost any single figure, by picking a reading for it. So this chapter fixes one set of readings, and holds every claim to all of them. The question is whether any *one* reading gives the paper.
+# [The stability paper](../book/bibliography.md#The-stability-paper) leaves much open, and its figures do not come out as it is written. A *reading* is one way to fill its gaps. With enough freedom one can match almost any single figure, by picking a reading for it. So this chapter fixes one set of readings, and holds every claim to all of them. Does any *one* reading give the paper?
+#
+# **In short.** No. The best bears out fewer than half of its claims, and none gives all the orderings that make up its thesis.
 #
 # This is a recorded study. Change a parameter, or set `rerun`, to compute it afresh in a few minutes.
 
@@ -22,10 +23,12 @@ from neuroprior.studies.stability.settings import ReadingsSettings
 settings = ReadingsSettings.from_notebook(globals())
 
 # %%
+from neuroprior.evidence import page
 from neuroprior.studies.recording import recorded
 from neuroprior.studies.stability import readings
 
-settings, records = recorded("stability_readings", readings.study, settings)
+with page.progress():
+    settings, records = recorded("stability_readings", readings.study, settings)
 
 # %% [markdown]
 # ## The readings
@@ -39,14 +42,24 @@ settings, records = recorded("stability_readings", readings.study, settings)
 # | The manifold's noise of 0.1 | In each coordinate; in its whole length |
 # | The depth behind a figure | The greatest; each of the others; all together |
 #
-# We drew up this set after the first choices had failed. A match under another reading therefore shows a possible mechanism, and not what the author did. {ref}`Our other choices <stability-departures>` are the same throughout.
+# We drew up this set after the first choices had failed. A match under another reading therefore shows a possible mechanism, and not what the author did. [Our other choices](stability_activations.ipynb#Open-choices-and-departures) are the same throughout.
+#
+# One rule decides every cell of the picture below. A claim has a range of values that would bear it out, and a measurement has an interval.
+
+# %% tags=["remove-input"]
+from neuroprior.evidence.claims import Within
+
+page.source(Within.decide)
+
+# %% [markdown]
+# The rows are the measures of the last chapters: [the exponent alpha](stability_perturbations.ipynb), [the spectrum](stability_spectra.ipynb) with its norm, 95th percentile (p95) and rank, and [the manifold's geometry](stability_manifolds.ipynb). An *order* is a claim that both bounded activations beat ReLU.
 
 # %% tags=["hide-input"]
 import numpy as np
 from matplotlib.colors import ListedColormap
 from matplotlib.patches import Patch
 
-from neuroprior.evidence import page, style
+from neuroprior.evidence import style
 from neuroprior.evidence.claims import Verdict
 from neuroprior.studies.stability import claims
 
@@ -108,12 +121,22 @@ page.say(
 
 # %% [markdown]
 # ## What we found
-#
-# Of {glue:text}`claim_count` claims, {glue:text}`as_written` hold as the paper is written. The best of the {glue:text}`reading_count` readings ({glue:text}`best_reading`) bears out {glue:text}`at_best`, and {glue:text}`never` claims hold under none. The paper's thesis is its six orderings, which all hold together under {glue:text}`all_orders` readings.
-#
+
+# %% tags=["remove-input"]
+page.prose("""
+Of {{claim_count}} claims, {{as_written}} hold as the paper is written. The best of the {{reading_count}} readings ({{best_reading}}) bears out {{at_best}}, and {{never}} claims hold under none. The paper's thesis is its six orderings, which all hold together under {{all_orders}} readings.
+""")
+
+# %% [markdown]
 # Each figure below is for the paper as written. A claim *depends on the reading* if one reading bears it out and another contradicts it. Among so many readings that is a low bar, so each row says how many bear it out.
 
 # %% tags=["hide-input"]
+page.conclude(
+    {
+        "No reading bears out half of the claims.": holds.mean(0).max() < 0.5,
+        "No reading gives all the orderings.": not holds[: len(claims.ORDERS)].all(0).any(),
+    }
+)
 page.findings(claims.of_readings(record), settings.changed())
 
 # %% [markdown]

@@ -1,8 +1,9 @@
 # %% [markdown]
-# (stability-spectra)=
 # # Spectra and damping
 #
-# The singular values of the Jacobian say how much each direction of the input is stretched. The paper reports that bounded activations hold the largest near 1, because every layer damps {cite:p}`stability`. We measure the spectra, and predict them without simulating anything.
+# [The Jacobian's singular values](stability_activations.ipynb#The-Jacobian-is-a-product), together its *spectrum*, say how much a network stretches each direction of its input. [The stability paper](../book/bibliography.md#The-stability-paper) reports that bounded activations hold the largest near 1, because every layer damps. Do they?
+#
+# **In short.** No. As the paper is written, every layer amplifies, and the stretch grows exponentially with depth. A simple theory predicts by how much.
 
 # %% tags=["parameters"]
 standardise = "unit"  # unit, centre or none
@@ -30,18 +31,27 @@ spectra = {
 # %% [markdown]
 # ## One number per layer
 #
-# In a wide network the inputs $z$ to each layer are Gaussian, with a variance that follows from the layer before. A small random perturbation then has its squared length multiplied, in each layer, by
+# *Mean-field theory* replaces the many units of a wide layer by their statistics. In a wide network the inputs $z$ to each layer are Gaussian, with a variance that follows from the layer before. A small random perturbation then has its squared length multiplied, in each layer, by
 #
 # $$
 # \chi=g\,\mathbb E\left[\varphi'(z)^2\right],
-# $$ (stability-chi)
+# $$
 #
-# where the gain $g$ is the weights' variance times the width. The product of the χ is the mean squared singular value. If $\chi>1$, perturbations grow exponentially with depth, however bounded φ is. Treating the factors of {eq}`stability-jacobian` as freely independent matrices gives the largest singular value too.
+# where the gain $g$ is the weights' variance times the width. The product of the χ is the mean squared singular value. If $\chi>1$, perturbations grow exponentially with depth, however bounded the activation φ is.
+
+# %% tags=["remove-input"]
+from neuroprior.evidence import page, style
+
+page.source(theory.squared_slopes, theory.growth)
+
+# %% [markdown]
+# The largest singular value takes one more step. The Jacobian is a product of large random matrices, whose directions have nothing to do with each other. For such matrices, a branch of mathematics called *free probability* gives the product's whole spectrum from those of its factors. We take that spectrum's upper *edge*.
+#
+# Each figure shows the activations [standardised and raw](stability_activations.ipynb).
 
 # %% tags=["hide-input"]
 import numpy as np
 
-from neuroprior.evidence import page, style
 from neuroprior.stability.ensembles import gaussian_inputs
 from neuroprior.studies.stability import claims, summaries
 from neuroprior.studies.stability.summaries import all_depths, by_depth, deepest, over_networks
@@ -94,6 +104,11 @@ page.table(
 
 # %% [markdown]
 # ## Against the published figures
+#
+# Besides the largest singular value, the paper reports the *effective rank*: roughly, how many directions get through. It is the width if all singular values are equal, and 1 if one dwarfs the rest.
+
+# %% tags=["remove-input"]
+page.source(sensitivity.effective_rank)
 
 
 # %% tags=["hide-input"]
@@ -132,6 +147,8 @@ for measure, values, caption in compared:
 # ReLU's published effective rank cannot hold under any reading. About half of ReLU's units are off in each layer. The Jacobian's rank is at most the fewest active units in any layer, so its effective rank cannot be 70%.
 #
 # ## The whole spectrum
+#
+# The *condition number* is the largest singular value over the smallest.
 
 # %% tags=["hide-input"]
 fig, axes = style.panels(1, 2, height=3.1, sharey=True)
@@ -172,7 +189,7 @@ page.table(
         }
         for name in ACTIVATIONS
     ],
-    f"log₁₀ of the condition number, {label.lower()}: the mean, then the 95th percentile. An SVD cannot see past 16, so these come from inverting the Jacobian layer by layer.",
+    f"log₁₀ of the condition number, {label.lower()}: the mean, then the 95th percentile. A direct decomposition cannot see past 16, so these come from inverting the Jacobian layer by layer.",
 )
 
 # %% [markdown]
@@ -229,7 +246,19 @@ page.table(
 # %% [markdown]
 # ## What we found
 #
-# A layer damps when χ is below 1, and being bounded does not make it so. The theory gives the norms with nothing fitted, from the slopes and the gain alone. {ref}`The verdicts <stability-readings>` weigh these figures under every reading.
+# A layer damps when χ is below 1, and being bounded does not make it so. The theory gives the norms with nothing fitted, from the slopes and the gain alone. [The verdicts](stability_readings.ipynb) weigh these figures under every reading.
+
+# %% tags=["hide-input"]
+growths = {name: theory.growth(name, settings.ensemble, depths[-1]) for name in ACTIVATIONS}
+agreement = [np.mean(spectra[label][name][-1] ** 2) / chi.prod() for name, chi in growths.items()]
+page.conclude(
+    {
+        "Every layer amplifies, with every activation.": all((chi > 1).all() for chi in growths.values()),
+        "Theory gives the mean squared singular value to within a quarter.": np.allclose(
+            agreement, 1, atol=0.25
+        ),
+    }
+)
 
 # %% [markdown]
 # ## What to try

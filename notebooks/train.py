@@ -1,19 +1,22 @@
 # %% [markdown]
-# (train)=
 # # Train a network
 #
-# This notebook trains one model on one data set, shows how well it did and where it failed, and writes the record that the other chapters read. Every training run in this book is this notebook with other parameters:
+# How is a network trained in this book, and how do you train one on pictures of your own?
+#
+# **In short.** With one call to [train](../book/manual/api.md#neuroprior.vision). This notebook trains one model on one data set, shows how well it did and where it failed, and writes the record that the other chapters read. Every training run in this book is this notebook with other parameters:
 #
 # ```shell
 # neuroprior run train -p dataset cifar10 -p model two_tower -p seed 1
 # ```
 #
-# The data sets of {cite:t}`singh2023` get the recipe of that paper's section V. Any other gets a schedule that suits its size. By default the notebook trains on scikit-learn's handwritten digits, which need no download. {ref}`training` describes the parameters, and how to use your own pictures and your own network.
+# The data sets of [Singh and Pal (2023)](https://arxiv.org/abs/2311.08314) get the recipe of that paper's section V. Any other gets a schedule that suits its size. By default the notebook trains on scikit-learn's handwritten digits, which need no download. [Training](../book/manual/training.md) describes the parameters, and how to use your own pictures and your own network.
 
 # %% tags=["parameters"]
 dataset = "digits"  # a folder of class folders, or digits, cifar10, cifar100, imagenet100, imagenette or tiny_imagenet
 data_dir = ""  # a local copy of a named data set
-model = "two_tower"  # resnet18, two_tower, corf4, corf6, pixel_two_tower, grey_two_tower or single
+model = (
+    "two_tower"  # resnet18, two_tower, corf4, corf6, pixel_two_tower, grey_two_tower, resnet18_head or single
+)
 epochs = None  # here and below, None takes a value that suits the data and the model
 seed = 0
 device = "auto"  # CUDA when there is one
@@ -56,17 +59,28 @@ settings = TrainSettings.from_notebook(globals())
 # %% [markdown]
 # ## Training
 #
-# A fifth of the training images is held out, and the weights with the lowest loss on them are kept. The test set has no say in that choice. A checkpoint is written after every epoch: if the run is interrupted, the same command continues it.
+# Each *step* takes a batch of images, measures how little probability the model gives their true classes (the *cross-entropy* loss), and moves every weight a little way downhill. The *learning rate* says how far. It rises at first, and then falls to zero along a cosine.
+
+# %% tags=["remove-input"]
+from neuroprior.evidence import page
+from neuroprior.vision.schedule import rate_factor
+from neuroprior.vision.trainer import Trainer
+
+page.source(Trainer.step, rate_factor)
+
+# %% [markdown]
+# An *epoch* is one pass through the training images. A fifth of them is held out for *validation*, and the weights with the lowest loss on them are kept. The test set has no say in that choice. A checkpoint is written after every epoch: if the run is interrupted, the same command continues it.
 
 # %%
 from neuroprior.vision import train
 
-record = train(settings)
+with page.progress():
+    record = train(settings)
 
 # %% tags=["hide-input"]
 import numpy as np
 
-from neuroprior.evidence import outcomes, page, runs, style
+from neuroprior.evidence import outcomes, runs, style
 from neuroprior.studies.two_tower.published import METRICS
 from neuroprior.vision import figures, predictions
 from neuroprior.vision.groups import Group
@@ -141,7 +155,7 @@ elif test and test["accuracy"] == 1:
 # %% [markdown]
 # ## Under noise
 #
-# The model never saw noise in training. Here Gaussian noise is added to a growing share of each test image's pixels, as in {ref}`the chapter on noise <two-tower-noise>`. Pixels run from 0 to 1, and *sd* is the noise's standard deviation.
+# The model never saw noise in training. Here Gaussian noise is added to a growing share of each test image's pixels, as in [the chapter on noise](two_tower_noise.ipynb). Pixels run from 0 to 1, and *sd* is the noise's standard deviation.
 
 # %% tags=["hide-input"]
 if record["noise"]:
@@ -159,4 +173,4 @@ else:
 # - Set `model` to `pixel_two_tower`. It is the same network without the CORF layer. `neuroprior compare runs` then gives the difference, with its interval.
 # - Set `dataset` to a folder of your own, `model` to `resnet18` and `pretrained` to `True`.
 # - Set `k` to 0 and `learn_k` to `False` to take the pull away.
-# - Give the run folder to `neuroprior build --results`, and the run appears in {ref}`the tables <two-tower-results>`.
+# - Give the run folder to `neuroprior build --results`, and the run appears in [the tables](two_tower_results.ipynb).

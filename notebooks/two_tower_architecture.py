@@ -1,8 +1,11 @@
 # %% [markdown]
-# (two-tower-architecture)=
 # # The two-tower network
 #
-# {cite:t}`singh2023` put a layer of model simple cells at the foot of a shallow convolutional network, and run that *CORF tower* beside a ResNet-18. This chapter builds the network, checks it against the paper's parameter counts, looks at what the layer passes on, and lists every choice that we had to make. Everything here is computed when the book is built.
+# How do [Singh and Pal (2023)](https://arxiv.org/abs/2311.08314) put model simple cells into an image classifier?
+#
+# **In short.** They run two networks, or *towers*, side by side. One is ResNet-18, a standard deep network of 18 layers. The other, the *CORF tower*, is a few convolutions that see the image only through [the push-pull cells](corf_push_pull.ipynb). That adds more than biology, so we also build controls.
+#
+# This chapter builds the network, checks it against the paper's parameter counts, looks at what the layer passes on, and lists every choice that we had to make. The paper tests on CIFAR-10 and CIFAR-100, which are photographs of 32 × 32 pixels in 10 and 100 classes, and on ImageNet-100, which has large photographs.
 
 # %% tags=["parameters"]
 image = "camera"  # a photograph bundled with scikit-image, or the path of an image file
@@ -15,12 +18,17 @@ settings = PictureSettings.from_notebook(globals())
 # %% [markdown]
 # ## Two towers, one head
 #
-# Both towers see the same image. Their features are joined and read by one hidden layer of 128 units.
+# Both towers see the same image. Their features are joined and read by one hidden layer of 128 units, the *head*. It gives a score, or *logit*, for each class.
+
+# %% tags=["remove-input"]
+from neuroprior.evidence import page, style
+from neuroprior.vision import models
+
+page.source(models.Classifier.forward, models.shallow_tower, models.hidden_head)
 
 # %% tags=["hide-input"]
 import torch
 
-from neuroprior.evidence import page, style
 from neuroprior.studies.corf.stimuli import photograph
 from neuroprior.studies.two_tower import claims, published
 from neuroprior.vision import MODELS, build_model
@@ -64,9 +72,20 @@ page.figure(
 )
 
 # %% [markdown]
-# The two rows differ in more than biology. ResNet-18's stem was designed for 224-pixel images: it shrinks a 32-pixel image to 8 × 8 before the first residual block. The CORF tower convolves at full resolution, and it brings parameters of its own. A gain over ResNet-18 alone could come from either, so we add two controls that the paper lacks. `pixel_two_tower` is the same network with the CORF layer taken out, and `grey_two_tower` is that control on the grey image which the layer sees.
+# The two rows differ in more than biology. ResNet-18's first layers, its *stem*, were designed for 224-pixel images: they shrink a 32-pixel image to 8 × 8 before the first residual block. The CORF tower convolves at full resolution, and it brings parameters of its own. A gain over ResNet-18 alone could come from either, so we add controls that the paper lacks. [build_model](../book/manual/api.md#neuroprior.vision) knows each network by the name that the book uses for it.
+#
+# | Name | Network |
+# |---|---|
+# | `resnet18` | ResNet-18 alone: the paper's baseline |
+# | `two_tower` | The paper's network |
+# | `corf4`, `corf6` | The CORF tower alone, with four or six convolutions |
+# | `pixel_two_tower` | Our control: `two_tower` with the CORF layer taken out |
+# | `grey_two_tower` | That control on the grey image, which is what the layer sees |
+# | `resnet18_head` | Our control for the head: ResNet-18 alone, but with the hidden layer |
 #
 # ## Parameter counts
+#
+# The paper prints how many parameters its networks have. Matching those counts is our one check that we have built the same thing.
 
 # %%
 counts = {
@@ -114,13 +133,15 @@ for picture, response in zip((large, small), responses[::-1], strict=True):
     )
 page.say(reach=f"{max(unit.rho for unit in layer.plans[-1].cells[0]):.0f}")
 
+# %% tags=["remove-input"]
+page.prose("""
+The layer keeps edges and discards colour, brightness and the sign of the contrast. At the size of a CIFAR image, the coarsest cells have sub-units {{reach}} pixels from their centre, so part of what they read is the mirrored border.
+""")
+
 # %% [markdown]
-# The layer keeps edges and discards colour, brightness and the sign of the contrast. At the size of a CIFAR image, the coarsest cells have sub-units {glue:text}`reach` pixels from their centre, so part of what they read is the mirrored border.
-#
-# (two-tower-departures)=
 # ## Choices and departures
 #
-# Where the paper is silent about the cell, we follow Azzopardi's own release of the model {cite:p}`azzopardi2014`.
+# Where the paper is silent about the cell, we follow Azzopardi's own release of the model ([Azzopardi et al., 2014](../book/bibliography.md#Models)).
 #
 # | Topic | The paper | Here |
 # |---|---|---|

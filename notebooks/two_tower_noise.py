@@ -1,8 +1,9 @@
 # %% [markdown]
-# (two-tower-noise)=
 # # Is it more robust to noise?
 #
-# Figure 6 of {cite:t}`singh2023` adds Gaussian noise to a growing share of the pixels, and finds that the two-tower network declines less than ResNet-18. The paper's figure is on ImageNet-100. Ours are on whichever data sets have records, and CIFAR is a different test: at 32 pixels there are few neighbours to average noise away.
+# Figure 6 of [Singh and Pal (2023)](https://arxiv.org/abs/2311.08314) adds Gaussian noise to a growing share of the pixels, and finds that the two-tower network declines less than ResNet-18. Does it?
+#
+# **In short.** Not in our runs: it keeps less of its accuracy. But the paper's figure is on ImageNet-100. Ours are on whichever data sets have records, and CIFAR is a different test: at 32 pixels there are few neighbours to average noise away.
 #
 # Every training run ends with the same sweep, on the same 2,000 test images with the same noise. Each pixel is chosen with the stated probability, its three channels get independent noise, and the result is clipped to [0, 1]. No model sees noise in training.
 
@@ -15,14 +16,24 @@ from neuroprior.evidence.parameters import WithResults
 settings = WithResults.from_notebook(globals())
 
 # %% [markdown]
+# ## The noise
+#
+# Pixels run from 0 to 1. `sd` is the noise's standard deviation, and `fraction` is the share of pixels that get any.
+
+# %% tags=["remove-input"]
+from neuroprior.evidence import page, style
+from neuroprior.vision.evaluation import add_noise
+
+page.source(add_noise)
+
+# %% [markdown]
 # ## Absolute and relative
 #
-# A model that starts higher can stay higher while it loses more. So each score is drawn twice: as it is, and as a share of the same model's score on clean images. The share is what "resilient" means here.
+# A model that starts higher can stay higher while it loses more. So each score is drawn twice: as it is, and as a share of the same model's score on clean images. The share is what "resilient" means here. *Macro-F1*, the paper's second score, is [the F-measure](corf_benchmark.ipynb) of each class, averaged.
 
 # %% tags=["hide-input"]
 import numpy as np
 
-from neuroprior.evidence import page, style
 from neuroprior.studies.two_tower import claims, plots, tables
 from neuroprior.studies.two_tower.published import TITLES
 from neuroprior.studies.two_tower.results import Results
@@ -79,23 +90,45 @@ if commands := tables.missing_commands(runs, "resnet18", "two_tower"):
 # %% [markdown]
 # ## Does the pull help?
 #
-# Inhibition is the part of the layer that is meant to suppress noise, and it does so {ref}`in a single cell <corf-neuron>`.
+# Inhibition is the part of the layer that is meant to suppress noise, and it does so [in a single cell](corf_neuron.ipynb).
 
 # %% tags=["hide-input"]
-(no_pull, recipe), (literal, _) = runs.ablation("no_pull"), runs.ablation("literal")
-page.say(kept_recipe=share_kept(recipe), kept_no_pull=share_kept(no_pull), kept_literal=share_kept(literal))
-printed, ours = runs.ablation("literal", "two_tower")
+(no_pull, recipe), (as_printed, _) = runs.ablation("no_pull"), runs.ablation("as_printed")
+page.say(
+    kept_recipe=share_kept(recipe), kept_no_pull=share_kept(no_pull), kept_as_printed=share_kept(as_printed)
+)
+found = list(claims.noise_findings(runs))
+page.quote(found)
+printed, ours = runs.ablation("as_printed", "two_tower")
 page.say(kept_printed=share_kept(printed), kept_ours=share_kept(ours))
 
+# %% tags=["remove-input"]
+page.prose("""
+In the trained network we see no such effect. On CIFAR-10, `corf4` keeps {{kept_recipe}}% of its accuracy, and {{kept_no_pull}}% without the pull. Training on clean images had already [turned k down](two_tower_scales.ipynb), so this says little about a strong pull.
+
+With the layer as the paper prints it, `corf4` keeps {{kept_as_printed}}%. In `two_tower` the printed layer keeps {{kept_printed}}%, and ours {{kept_ours}}%. So the sizes below may depend on [our reading of the layer](two_tower_architecture.ipynb#Choices-and-departures). The book has one seed of each changed layer.
+""")
+
 # %% [markdown]
-# In the trained network we see no such effect. On CIFAR-10, `corf4` keeps {glue:text}`kept_recipe`% of its accuracy, and {glue:text}`kept_no_pull`% without the pull. Training on clean images had already {ref}`turned k down <two-tower-scales>`, so this says little about a strong pull. With the layer as the paper prints it, `corf4` keeps {glue:text}`kept_literal`%. In `two_tower` the printed layer keeps {glue:text}`kept_printed`%, and ours {glue:text}`kept_ours`%. So the sizes below may depend on {ref}`our reading of the layer <two-tower-departures>`. The book has one seed of each changed layer.
-#
 # ## What we found
-#
-# The measure is the difference between the two models in the mean share kept, with an interval over seeds. For accuracy on CIFAR-10 it is {glue:text}`noise-cifar10` points, where the claim needs a positive value. On CIFAR-100 it is {glue:text}`noise-cifar100`, from one seed. But `two_tower` adds a whole tower to the ResNet. Against the same tower on grey pixels, which isolates the layer, the difference on CIFAR-10 is {glue:text}`noise-control-grey` points, and against colour pixels {glue:text}`noise-control-pixel`. We added these controls after seeing the curves. An average can hide a reversal, so the table also gives each noise level. A lead over a control need not mean that the layer filters noise: a network with a weaker second tower may just lean more on its ResNet. `corf4`, which has no ResNet, shows how the CORF tower fares alone. No result on CIFAR can refute the paper, whose test is on ImageNet-100.
+
+# %% tags=["remove-input"]
+page.prose("""
+The measure is the difference between the two models in the mean share kept, with an interval over seeds. For accuracy on CIFAR-10 it is {{noise-cifar10}} points, where the claim needs a positive value. On CIFAR-100 it is {{noise-cifar100}}, from one seed.
+
+But `two_tower` adds a whole tower to the ResNet. Against the same tower on grey pixels, which isolates the layer, the difference on CIFAR-10 is {{noise-control-grey}} points, and against colour pixels {{noise-control-pixel}}. We added these controls after seeing the curves.
+""")
+
+# %% [markdown]
+# An average can hide a reversal, so the table also gives each noise level. A lead over a control need not mean that the layer filters noise: a network with a weaker second tower may just lean more on its ResNet. `corf4`, which has no ResNet, shows how the CORF tower fares alone. No result on CIFAR can refute the paper, whose test is on ImageNet-100.
 
 # %% tags=["hide-input"]
-page.findings(claims.noise_findings(runs))
+pair = runs.longest("cifar10", "two_tower", "resnet18")
+two_tower, resnet = (np.mean([claims.retained(run) for run in group.runs.values()]) for group in pair)
+page.conclude(
+    {"On CIFAR-10, two_tower keeps less of its accuracy under noise than ResNet-18.": two_tower < resnet}
+)
+page.findings(found)
 
 # %% [markdown]
 # ## What to try

@@ -1,8 +1,11 @@
 # %% [markdown]
-# (two-tower-scales)=
 # # Are the scales learned?
 #
-# Figure 5 of {cite:t}`singh2023` shows the 17 scales, which start between 1 and 5 pixels, gathering at a few small values. The paper reads this as optimisation. But weight decay shrinks every parameter, whatever the data. This chapter draws the scales of our recorded runs beside what decay alone would do, and then tests, live, whether the layer still detects edges at the scales that the paper reports.
+# Figure 5 of [Singh and Pal (2023)](https://arxiv.org/abs/2311.08314) shows the 17 scales, which start between 1 and 5 pixels, gathering at a few small values. The paper reads this as optimisation. But it trains with *weight decay*, which pulls every parameter towards zero at each step, whatever the data. Is the fall learning, or only decay?
+#
+# **In short.** Both. Decay alone would shrink the scales too, so the figure proves nothing. But most of them still fall when decay is switched off.
+#
+# This chapter draws the scales of our recorded runs beside what decay alone would do, and then tests, live, whether the layer still detects edges at the scales that the paper reports.
 
 # %% tags=["parameters"]
 results = ""  # a folder of your own run folders
@@ -15,16 +18,21 @@ settings = WithResults.from_notebook(globals())
 # %% [markdown]
 # ## What decay alone does
 #
-# With no gradient from the data, SGD with momentum $\mu$, weight decay $\lambda$ and learning rates $\eta_t$ leaves a parameter at about
+# With no gradient from the data, gradient descent (SGD) with momentum $\mu$, weight decay $\lambda$ and learning rates $\eta_t$ leaves a parameter at about
 #
 # $$
 # \sigma_T = \sigma_0 \exp\Big(-\frac{\lambda}{1 - \mu} \sum_{t<T} \eta_t\Big).
-# $$ (decay-alone)
+# $$
 #
 # We run the optimiser's own recursion instead of this approximation.
 
-# %%
+# %% tags=["remove-input"]
+from neuroprior.evidence import page, style
 from neuroprior.studies.two_tower.claims import decay_alone
+
+page.source(decay_alone)
+
+# %%
 from neuroprior.vision.schedule import PAPER_RECIPE
 
 paper = PAPER_RECIPE | {"epochs": 2000, "warmup_epochs": 0}
@@ -35,7 +43,6 @@ import numpy as np
 import torch
 
 from neuroprior.corf import MIN_SIGMA, PushPullCORF, reference
-from neuroprior.evidence import page, style
 from neuroprior.studies.corf import stimuli
 from neuroprior.studies.two_tower import claims, tables
 from neuroprior.studies.two_tower.results import ABLATIONS, Results
@@ -44,15 +51,20 @@ page.say(
     half_life=f"{np.log(0.5) / np.log(left[2] / left[1]):.1f}", forgotten=np.argmax(5 * left < MIN_SIGMA)
 )
 
+# %% tags=["remove-input"]
+page.prose("""
+On the paper's schedule, decay halves a scale every {{half_life}} epochs, and would take the largest to 0.01 in {{forgotten}}. The paper trains for hundreds. So if it decays σ, as its text suggests, then a final scale well above zero must be held up by the data. But that scale is a balance between the data and the decay. It is not the scale that the data would choose, and a fall from 5 pixels is no evidence of learning.
+""")
+
 # %% [markdown]
-# On the paper's schedule, decay halves a scale every {glue:text}`half_life` epochs, and would take the largest to 0.01 in {glue:text}`forgotten`. The paper trains for hundreds. So if it decays σ, as its text suggests, then a final scale well above zero must be held up by the data. But that scale is a balance between the data and the decay. It is not the scale that the data would choose, and a fall from 5 pixels is no evidence of learning.
-#
 # ## Our runs
 #
-# These have 12 epochs and {ref}`our reading of the layer <two-tower-departures>`, whose normalised Gaussians change how σ acts.
+# These have 12 epochs and [our reading of the layer](two_tower_architecture.ipynb#Choices-and-departures), whose normalised Gaussians change how σ acts.
 
 # %% tags=["hide-input"]
 runs = Results.load(settings.results)
+found = list(claims.learned_findings(runs))
+page.quote(found)
 
 
 def course(group):
@@ -115,9 +127,12 @@ for group in runs.groups:
         draw(group)
 page.table(rows, "The kept model of each run's first seed.")
 
+# %% tags=["remove-input"]
+page.prose("""
+In the book's runs the scales are learned, in that nearly all end away from where decay would leave them. On CIFAR-10 the largest scale of `two_tower` ends at {{sigma-cifar10-two_tower}} pixels, and k at {{k-cifar10-two_tower}}, with 95% intervals over seeds. Both are above the dashed line. But k falls faster than decay at first, and ends far below its start: at this budget the network keeps little of the inhibition.
+""")
+
 # %% [markdown]
-# In the book's runs the scales are learned, in that nearly all end away from where decay would leave them. On CIFAR-10 the largest scale of `two_tower` ends at {glue:text}`sigma-cifar10-two_tower` pixels, and k at {glue:text}`k-cifar10-two_tower`, with 95% intervals over seeds. Both are above the dashed line. But k falls faster than decay at first, and ends far below its start: at this budget the network keeps little of the inhibition.
-#
 # ## Without decay
 #
 # The direct test is to exempt σ and k from weight decay. Whatever moves them then is the data.
@@ -126,26 +141,39 @@ page.table(rows, "The kept model of each run's first seed.")
 free, recipe = runs.ablation("no_decay")
 draw(free)
 _, sigma, k, _, best = course(free)
+fell = np.sum(sigma[best] < 0.9 * sigma[0])
 page.say(
-    free_fell=np.sum(sigma[best] < 0.9 * sigma[0]),
+    free_fell=fell,
     free_median=f"{np.median(sigma[best]):.1f}",
     free_largest=f"{sigma[best].max():.1f}",
     free_k=f"{k[best]:.2f}",
     decayed_median=f"{np.median(claims.kept(recipe, 'sigma')):.1f}",
 )
 
+# %% tags=["remove-input"]
+page.prose("""
+In this one run, {{free_fell}} of the 17 scales still fall by more than a tenth. Their median goes from 3 pixels to {{free_median}}, against {{decayed_median}} with decay. So the paper is right that training prefers small scales, though its figure cannot show it.
+
+Decay shrinks them further, and hides an exception: left alone, the largest grows to {{free_largest}} pixels. The fall of k is the data's too: without decay it ends at {{free_k}}.
+""")
+
 # %% [markdown]
-# In this one run, {glue:text}`free_fell` of the 17 scales still fall by more than a tenth. Their median goes from 3 pixels to {glue:text}`free_median`, against {glue:text}`decayed_median` with decay. So the paper is right that training prefers small scales, though its figure cannot show it. Decay shrinks them further, and hides an exception: left alone, the largest grows to {glue:text}`free_largest` pixels. The fall of k is the data's too: without decay it ends at {glue:text}`free_k`.
-#
 # ## The layer at σ = 0.35
-#
-# On ImageNet-100 the paper's scales end at 0.35 pixels, where the narrow Gaussian of equation 1 has a standard deviation of 0.175. So coarse a grid cannot sample it. As printed, the filter then no longer sums to zero: it sums to {glue:text}`dog_sum`, against {glue:text}`dog_sum_1` at σ = 1. We give the layer that scale, on the sub-units of σ = 1, with and without normalising the Gaussians.
+
+# %% tags=["remove-input"]
+page.say(
+    dog_sum=f"{reference.dog_on(torch.tensor(0.35), normalise=False).sum():.1f}",
+    dog_sum_1=f"{reference.dog_on(torch.tensor(1.0), normalise=False).sum():.2f}",
+)
+page.prose("""
+On ImageNet-100 the paper's scales end at 0.35 pixels, where the narrow Gaussian of equation 1 has a standard deviation of 0.175. So coarse a grid cannot sample it. As printed, the filter then no longer sums to zero: it sums to {{dog_sum}}, against {{dog_sum_1}} at σ = 1. We give the layer that scale, on the sub-units of σ = 1, with and without normalising the Gaussians.
+""")
 
 
 # %%
-def respond(picture, sigma, literal, **options):
+def respond(picture, sigma, as_printed, **options):
     layer = PushPullCORF(
-        sigmas=[1], k=1.13, max_first=literal, normalise=not literal, **options
+        sigmas=[1], k=1.13, max_first=as_printed, normalise=not as_printed, **options
     )  # the paper's learned k
     with torch.no_grad():
         layer.sigma.fill_(sigma)
@@ -180,37 +208,55 @@ def likeness(response):
 
 ours, printed = maps["σ = 0.35, ours"], maps["σ = 0.35, as printed"]
 page.say(
-    dog_sum=f"{reference.dog_on(torch.tensor(0.35), normalise=False).sum():.1f}",
-    dog_sum_1=f"{reference.dog_on(torch.tensor(1.0), normalise=False).sum():.2f}",
     weaker=f"{maps['σ = 1, ours'][1].max() / ours[1].max():.0f}",
     likeness_ours=likeness(ours[0]),
     likeness_printed=likeness(printed[0]),
     unfloored=f"{respond(step, 0.35, True, floor=0).abs().max():.1g}",
 )
 
+# %% tags=["remove-input"]
+page.prose("""
+With normalised Gaussians the layer still marks edges: its map correlates {{likeness_ours}} with the one at σ = 1. It is {{weaker}} times weaker, which the batch normalisation after it can undo.
+
+As printed, the size of the correlation is {{likeness_printed}}. Centre-on cells respond to brightness itself, and centre-off cells only where a nearly black pixel touches a bright one. The geometric mean needs both, so a few isolated spots dominate the map. The faint trace across the step edge comes from our floor under silent sub-units: with `floor=0` the largest response there is {{unfloored}}.
+""")
+
 # %% [markdown]
-# With normalised Gaussians the layer still marks edges: its map correlates {glue:text}`likeness_ours` with the one at σ = 1. It is {glue:text}`weaker` times weaker, which the batch normalisation after it can undo. As printed, the size of the correlation is {glue:text}`likeness_printed`. Centre-on cells respond to brightness itself, and centre-off cells only where a nearly black pixel touches a bright one. The geometric mean needs both, so a few isolated spots dominate the map. The faint trace across the step edge comes from our floor under silent sub-units: with `floor=0` the largest response there is {glue:text}`unfloored`.
-#
 # Does training keep the printed layer clear of such scales?
 
 # %% tags=["hide-input"]
-literal, _ = runs.ablation("literal")
-draw(literal)
-_, sigma, _, _, best = course(literal)
+as_printed, _ = runs.ablation("as_printed")
+draw(as_printed)
+_, sigma, _, _, best = course(as_printed)
 page.say(
-    literal_small=np.sum(sigma[best] < 0.35),
-    literal_range=f"{sigma[best].min():.2f} to {sigma[best].max():.1f}",
+    as_printed_small=np.sum(sigma[best] < 0.35),
+    as_printed_range=f"{sigma[best].min():.2f} to {sigma[best].max():.1f}",
 )
 
+# %% tags=["remove-input"]
+page.prose("""
+Not in this run. The scales jump from epoch to epoch, and end anywhere from {{as_printed_range}} pixels, with {{as_printed_small}} of them under 0.35. The network [still classifies](two_tower_results.ipynb) nearly as well. The paper also reports stray scales under 0.1, which none of our runs with normalised Gaussians ends with. But we do not have the authors' code, so we cannot say which of these layers they trained.
+""")
+
 # %% [markdown]
-# Not in this run. The scales jump from epoch to epoch, and end anywhere from {glue:text}`literal_range` pixels, with {glue:text}`literal_small` of them under 0.35. The network {ref}`still classifies <two-tower-results>` nearly as well. The paper also reports stray scales under 0.1, which none of our runs with normalised Gaussians ends with. But we do not have the authors' code, so we cannot say which of these layers they trained.
-#
 # ## What we found
 #
 # The paper gives no spread for its values, so the rule allows a fifth either way. Its general statement, that the parameters are optimised, needs most scales to end away from where decay would leave them.
 
 # %% tags=["hide-input"]
-page.findings(claims.learned_findings(runs))
+page.conclude(
+    {
+        "On the paper's schedule, decay alone would shrink every scale to nearly nothing.": 5 * left[-1]
+        < MIN_SIGMA,
+        "Without decay most scales still fall, so the data does prefer small ones.": fell
+        > sigma.shape[1] / 2,
+        "At the paper's smallest scales, the layer as printed no longer marks edges.": float(
+            likeness(printed[0])
+        )
+        < 0.3,
+    }
+)
+page.findings(found)
 
 # %% [markdown]
 # ## What to try

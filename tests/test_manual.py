@@ -64,6 +64,11 @@ def test_the_page_on_probing(home):
     assert names["report"].measured.startswith("output.last_hidden_state")
 
 
+def test_the_page_on_front_ends():
+    exec(*blocks("fronts", "python"), names := {})
+    assert names["maps"].shape == (8, 32, 62, 46)
+
+
 def test_the_page_on_readouts():
     names = {}
     for program in blocks("population", "python"):

@@ -33,15 +33,14 @@ def _run(args: argparse.Namespace) -> None:
 
 
 def _evaluate(args: argparse.Namespace) -> None:
-    from neuroprior.evidence.outcomes import accuracy_line, noise_line
+    from neuroprior.evidence.outcomes import LINES
     from neuroprior.vision import evaluate
+    from neuroprior.vision.evaluation import EVALUATIONS
 
     names = [name.strip() for name in args.on.split(",")]
     results = evaluate(args.run, args.data, names)
-    if "clean" in names:
-        print(accuracy_line(results["test"]))
-    if "noise" in names:
-        print(noise_line(results["noise"]))
+    for field in (EVALUATIONS[name].field for name in names):
+        print(LINES.get(field, str)(results[field]))
     print(f"The results are in {args.run}")
 
 
@@ -130,7 +129,12 @@ def _parser() -> argparse.ArgumentParser:
     evaluate.add_argument(
         "--data", type=Path, metavar="FOLDER", help="class folders to score (default: its test set)"
     )
-    evaluate.add_argument("--on", default="clean", metavar="NAMES", help="clean, noise, or both with a comma")
+    evaluate.add_argument(
+        "--on",
+        default="clean",
+        metavar="NAMES",
+        help="any of clean, noise, corruptions, attack and jacobian, with commas",
+    )
     evaluate.set_defaults(command=_evaluate)
 
     predict = commands.add_parser("predict", help="label pictures with a trained run")

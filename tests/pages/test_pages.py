@@ -1,7 +1,10 @@
 """The built book, opened from disk in Chromium with no network."""
 
 import json
+import re
 import shutil
+import subprocess
+import sys
 from collections import Counter
 from functools import cache
 from html.parser import HTMLParser
@@ -9,10 +12,13 @@ from pathlib import Path
 from urllib.parse import unquote, urlsplit
 from urllib.request import url2pathname
 
+import nbformat
 import pytest
+from PIL import Image
 from playwright.sync_api import sync_playwright
 
 from neuroprior import sources
+from neuroprior.studies import overview
 
 HTML = sources.ROOT / "_build" / "html"
 PAGES = [path for folder in ("", "notebooks", "manual") for path in sorted((HTML / folder).glob("*.html"))]
@@ -24,11 +30,26 @@ FAULTS = r"""() => {
   return [
     ...all(".math").filter((node) => !node.querySelector("mjx-container")).map((node) => node.textContent),
     ...all("[data-mjx-error], mjx-container [fill=red]").map((node) => `bad maths: ${node.outerHTML}`),
-    ...(prose.textContent.match(/\$[^$]+\$|\\[a-z(\[]+|\{(glue|ref|eq|cite)\S*/g) || []),
+    ...(prose.textContent.match(/\$[^$]+\$|\\[a-z(\[]+|\{(glue|ref|eq|cite)\S*|Alias for field/g) || []),
+    ...all(".np-fails").map((node) => node.textContent),
+    ...(document.title.startsWith("Contributing") ? [] : prose.textContent.match(/\{\{\S*/g) || []),
     ...all("article img").filter((img) => !img.naturalWidth).map((img) => `broken image: ${img.alt}`),
     ...all("article img").filter((img) => !img.alt.includes(" ")).map((img) => `no alt text: ${img.alt}`),
   ];
 }"""
+
+# What a reader could see only by scrolling sideways, and values that have lost their column's name.
+OUT_OF_VIEW = """() => {
+  const shown = (selector) => [...document.querySelectorAll(selector)].filter((node) => node.checkVisibility());
+  const edge = document.querySelector("article").getBoundingClientRect().right + 2;
+  const unnamed = shown(".np-stacked td").filter((cell) => getComputedStyle(cell, "::before").content === "none");
+  return [
+    ...shown("article td, article th, article img").filter((node) => node.getBoundingClientRect().right > edge),
+    ...shown("article :has(> table), article div.math").filter((box) => box.scrollWidth > box.clientWidth + 2),
+    ...unnamed,
+  ].map((node) => node.outerHTML.slice(0, 150));
+}"""
+PHONE = {"width": 375, "height": 800}
 
 
 @pytest.fixture(scope="module")
@@ -50,17 +71,87 @@ def test_a_page_is_whole_and_fits_its_screen(browser, path):
     failed = []
     with browser.new_page() as page:
         page.on("requestfailed", lambda request: failed.append(request.url))
+        page.on("pageerror", lambda error: failed.append(error.message))
         page.goto(path.as_uri())
         page.evaluate("window.MathJax?.startup?.promise")
         assert failed + page.evaluate(FAULTS) == []
         for width in (1280, 375):
             page.set_viewport_size({"width": width, "height": 800})
+            page.evaluate("new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done)))")
             assert page.evaluate("document.documentElement.scrollWidth") <= width
+            assert page.evaluate(OUT_OF_VIEW) == []
         links = map(urlsplit, set(page.evaluate("[...document.links].map((link) => link.href)")))
     for link in (link for link in links if link.scheme == "file"):
         assert unquote(link.fragment) in anchors(Path(url2pathname(link.path))), link.geturl()
 
 
-def test_the_scoreboard_covers_every_study():
-    claims = Counter(claim["study"] for claim in json.loads((HTML / "claims.json").read_bytes()))
-    assert claims >= Counter(corf=12, population=10, stability=15)
+@pytest.fixture
+def page(browser):
+    with browser.new_page() as opened:
+        yield opened
+
+
+def findings():
+    return json.loads((HTML / "claims.json").read_bytes())
+
+
+def test_the_scoreboard_covers_every_study_and_filters_them(page):
+    assert Counter(claim["study"] for claim in findings()) >= Counter(
+        corf=12, population=10, stability=15, fronts=5
+    )
+    page.goto((HTML / "scoreboard.html").as_uri())
+    rows = page.locator(".np-claims tbody tr:visible")
+    assert rows.count() == len(findings())
+    page.get_by_label("Study").select_option("stability")
+    page.get_by_label("Verdict").select_option("not reproduced")
+    wanted = [
+        claim for claim in findings() if (claim["study"], claim["verdict"]) == ("stability", "not reproduced")
+    ]
+    assert rows.count() == len(wanted) > 0
+
+
+def test_the_readme_has_the_books_figure_and_numbers(page):
+    assert Image.open(sources.ROOT / "book/_static/overview.png").text["Description"] == overview.summary(
+        findings()
+    )
+    readme = (sources.ROOT / "README.md").read_text(encoding="utf-8")
+    numbers = re.findall(r"\d+\.\d+", readme.partition("## Findings")[2].partition("\n## ")[0])
+    page.goto((HTML / "index.html").as_uri())
+    assert page.locator(".np-claims tbody tr").count() == len(overview.HEADLINES)
+    assert numbers and set(numbers) <= set(re.findall(r"\d+\.\d+", page.inner_text("article")))
+
+
+def test_a_notebook_downloads_from_disk_and_papermill_runs_it(page, tmp_path):
+    page.goto((HTML / "notebooks" / "corf_subunits.html").as_uri())
+    page.get_by_label("Download this page").hover()
+    with page.expect_download() as download:
+        page.locator(".btn-download-source-button").click()
+    download.value.save_as(tmp_path / download.value.suggested_filename)
+    command = [sys.executable, "-m", "papermill", "corf_subunits.ipynb", "out.ipynb", "-p", "sigma", "3"]
+    subprocess.run(command, cwd=tmp_path, check=True, capture_output=True)
+    outputs = str([cell.get("outputs") for cell in nbformat.read(tmp_path / "out.ipynb", as_version=4).cells])
+    assert "The cell for σ = 3" in outputs and "equation 1 sums to 0." in outputs
+
+
+def test_on_a_phone_a_figure_enlarges_and_the_contents_close(page):
+    page.set_viewport_size(PHONE)
+    page.goto((HTML / "notebooks" / "corf_subunits.html").as_uri())
+    page.locator("article img").first.click()
+    assert page.locator("dialog[open] img").bounding_box()["width"] > 2 * PHONE["width"]
+    page.mouse.click(100, 400)
+    page.locator("button.secondary-toggle:visible").click()
+    page.locator("dialog[open]").get_by_text("What to try").click()
+    assert page.locator("dialog[open]").count() == 0
+
+
+def test_the_link_to_the_verdicts_lands_on_them(page):
+    page.goto((HTML / "index.html").as_uri())
+    page.locator("article a[href$='#verdicts']").click()
+    page.wait_for_function("Math.abs(document.querySelector('#verdicts')?.getBoundingClientRect().top) < 200")
+
+
+def test_search_quotes_neither_tex_nor_code(page):
+    page.goto((HTML / "search.html").as_uri())
+    chapter = (HTML / "notebooks" / "corf_subunits.html").read_text(encoding="utf-8")
+    text = page.evaluate("(html) => Search.htmlToText(html)", chapter)
+    assert "sub-unit" in text and "\\frac" not in text and "style.panels" not in text

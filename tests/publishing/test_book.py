@@ -26,12 +26,11 @@ page.findings([Claim("count", "corf", "here", "There is a record <b>", "1", With
 def book(tmp_path, monkeypatch, write_notebook):
     root = tmp_path / "source"
     write_notebook(root / "notebooks" / "counting.py", 'results = ""', COUNTING)
-    write_notebook(root / "notebooks" / "plain.py", "x = 1", "print(x)")
+    write_notebook(root / "notebooks" / "plain.py", "x = 1", "print('printed', 'once')")
     (root / "book").mkdir()
     (root / "book" / "index.md").write_text(
         "# Front\n\n$x^2$\n\n## Scoreboard\n\n```{include} _scoreboard.txt\n```\n"
     )
-    (root / "book" / "references.bib").touch()
     chapters = "- file: notebooks/counting\n- file: notebooks/plain\n"
     (root / "_toc.yml").write_text(f"format: jb-book\nroot: index\nchapters:\n{chapters}")
     shutil.copy(sources.ROOT / "_config.yml", root)
@@ -62,6 +61,7 @@ def test_a_book_through_its_life(book, tmp_path, capsys, write_notebook, monkeyp
     assert rerun(tmp_path / "mine") == ["counting"]
     assert verdicts() == ["reproduced"]
     assert (html / "CNAME").read_text() == "mine"
+    assert "printed once" in (html / "notebooks" / "plain.html").read_text()  # from the cache
     assert [path for path in html.rglob("*") if path.is_file() and bytes(tmp_path) in path.read_bytes()] == []
 
     write_notebook(book / "notebooks" / "plain.py", "x = 1", "x / 0")

@@ -152,6 +152,11 @@ def find_contours(picture: Path | str | np.ndarray, **settings: Any) -> np.ndarr
         picture: A path, or an array of shape (H, W) or (H, W, 3): 8-bit, 16-bit, or floats in [0, 1].
         settings: `sigma`, `k`, `beta`, `high`, `low` and `size`, as for the command. The map has the picture's
             shape, unless `size` shrinks it.
+
+    >>> dark_then_light = np.zeros((64, 64))
+    >>> dark_then_light[:, 32:] = 1
+    >>> find_contours(dark_then_light).any(axis=1).all().item()  # a line from top to bottom
+    True
     """
     checked = ContourSettings.check(settings)
     if checked.soft:

@@ -43,6 +43,9 @@ class PushPullCORF(nn.Module):
         oriented: Give all 12 orientations of each scale in turn, and not their maximum.
         path: "auto" takes the fused kernel on the CPU, the Triton kernel on CUDA, and the portable path
             elsewhere. "reference" is the equations as written.
+
+    >>> PushPullCORF(sigmas=(1, 2))(torch.rand(8, 3, 32, 32)).shape
+    torch.Size([8, 2, 32, 32])
     """
 
     def __init__(

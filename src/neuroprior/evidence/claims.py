@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from enum import StrEnum
-from typing import Self
+from typing import Any, Self
 
 from neuroprior.evidence.estimates import Estimate
 
@@ -65,6 +65,8 @@ class Finding:
     measured: str
     verdict: Verdict
     note: str
+    interval: tuple[float, float, float] | None = None
+    """The measurement and the ends of its interval, if all three are finite."""
 
 
 @dataclass(frozen=True)
@@ -79,7 +81,7 @@ class Claim:
     rule: Within | None = None
 
     def _finding(self, measured: str, verdict: Verdict, *notes: str) -> Finding:
-        claim = vars(self) | {"rule": str(self.rule or "")}
+        claim: dict[str, Any] = vars(self) | {"rule": str(self.rule or "")}
         return Finding(**claim, measured=measured, verdict=verdict, note=" ".join(filter(None, notes)))
 
     def judge(
@@ -123,7 +125,9 @@ class Claim:
         if too_small and verdict == Verdict.NOT_REPRODUCED:
             verdict = Verdict.INCONCLUSIVE
             notes.append(too_small)
-        return self._finding(format(estimate, spec), verdict, *notes)
+        finding = self._finding(format(estimate, spec), verdict, *notes)
+        numbers = (float(estimate.value), float(estimate.low), float(estimate.high))
+        return replace(finding, interval=numbers) if all(map(math.isfinite, numbers)) else finding
 
     def check(self, estimate: Estimate, spec: str, why: str) -> Finding:
         """A figure that is arithmetic, or that we fitted. It can fail, but passing reproduces nothing."""

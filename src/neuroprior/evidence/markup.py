@@ -30,3 +30,8 @@ def table(rows: Sequence[Mapping[str, Any]], caption: str = "") -> str:
 def findings_table(findings: Iterable[Mapping[str, str]]) -> str:
     """Findings with their rules and notes or, if they have a `page`, with links to that evidence."""
     return str(_macros.findings(findings))
+
+
+def conclusions(rows: Iterable[tuple[str, bool]]) -> str:
+    """A list of sentences, each with whether it holds."""
+    return str(_macros.conclusions(rows))

@@ -1,17 +1,23 @@
 """What a notebook puts on its page. Only notebooks import this module, as it needs IPython."""
 
 import inspect
+import re
 from base64 import b64encode
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import asdict
+from textwrap import dedent
 from typing import Any
 
-from IPython.display import display
+from IPython.display import clear_output, display
 from matplotlib.figure import Figure
 from myst_nb import glue
 
 from neuroprior.evidence import markup, style
 from neuroprior.evidence.claims import Finding
+
+_values: dict[str, str] = {}
+"""What `prose` can paste, by name."""
 
 
 def _show(data: Mapping[str, str], metadata: Mapping[str, Any] | None = None) -> None:
@@ -26,9 +32,39 @@ class _Bare(str):
 
 
 def say(**values: Any) -> None:
-    """Make values available to the prose, as {glue:text}`name`."""
+    """Make values available to `prose` and, through MyST's glue, to the book's other pages."""
     for name, value in values.items():
+        _values[name] = str(value)
         glue(name, _Bare(value), display=False)
+
+
+def quote(found: Iterable[Finding]) -> None:
+    """Let `prose` paste these findings' measurements by id, ahead of their table."""
+    _values.update({finding.id: finding.measured for finding in found})
+
+
+def _as_text(value: str) -> str:
+    """With character references for whatever Markdown or HTML would act on."""
+    return re.sub(r"[\\`*_\[\]<>&$|#!{}~\n]", lambda sign: f"&#{ord(sign[0])};", value)
+
+
+def prose(markdown: str) -> None:
+    """Show Markdown, with the value that was said for each {{name}}. The book sets it as ordinary text."""
+    filled = re.sub(r"\{\{([\w-]+)\}\}", lambda name: _as_text(_values[name[1]]), dedent(markdown).strip())
+    _show({"text/markdown": filled}, {"neuroprior": {"prose": True}})
+
+
+def conclude(conclusions: Mapping[str, Any]) -> None:
+    """List a chapter's conclusions, each with its test. One that fails in this run is struck out, and says so."""
+    rows = [(sentence, bool(holds)) for sentence, holds in conclusions.items()]
+    _show({"text/html": markup.conclusions(rows)})
+
+
+@contextmanager
+def progress() -> Iterator[None]:
+    """Around slow work: its progress bars show while it runs, and are not saved with the notebook."""
+    yield
+    clear_output()
 
 
 def text(message: str) -> None:
@@ -51,7 +87,8 @@ def figure(drawing: Figure | bytes, caption: str, alt: str) -> None:
 
 def source(*functions: Any) -> None:
     """Show the code of library functions as it is now."""
-    _show({"text/markdown": "```python\n" + "\n\n".join(map(inspect.getsource, functions)) + "```"})
+    code = "\n\n".join(dedent(inspect.getsource(function)) for function in functions)
+    _show({"text/markdown": "```python\n" + code + "```"})
 
 
 def command(*lines: str) -> None:

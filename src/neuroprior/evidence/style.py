@@ -1,7 +1,7 @@
 """One look for every figure: Okabe and Ito's colours, which readers with colour blindness can tell apart."""
 
 import io
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import astuple
 from typing import Any
 
@@ -45,10 +45,10 @@ def line(number: int) -> dict[str, Any]:
     return {"color": COLOURS[place], "marker": ".s^vDP"[lap % 6]}
 
 
-def png(figure: Figure) -> bytes:
+def png(figure: Figure, **metadata: str) -> bytes:
     """The figure as a file."""
     file = io.BytesIO()
-    figure.savefig(file, format="png", dpi=150, facecolor="white")
+    figure.savefig(file, format="png", dpi=150, facecolor="white", metadata=metadata)
     return file.getvalue()
 
 
@@ -68,6 +68,18 @@ def band(axes: Axes, x: ArrayLike, estimates: Sequence[Estimate], **options: Any
     options.setdefault("marker", ".")
     (line,) = axes.plot(x, value, **options)
     axes.fill_between(x, low, high, color=line.get_color(), alpha=0.2, lw=0)
+
+
+def dots(axes: Axes, estimates: Mapping[str, Estimate], offset: float = 0, **options: Any) -> None:
+    """Draw named estimates from the top down, each as a dot on its interval. An infinite interval is left out."""
+    value, low, high = np.array([astuple(estimate) for estimate in estimates.values()]).T
+    reach = np.nan_to_num([value - low, high - value], posinf=0)
+    places = np.arange(len(estimates))
+    look: dict[str, Any] = {"fmt": "o", "ms": 5} | options
+    axes.errorbar(value, places + offset, xerr=reach, **look)
+    axes.set_yticks(places, list(estimates))
+    axes.set_ylim(len(estimates) - 0.5, -0.5)
+    axes.grid(axis="y", color="#eeeeee")
 
 
 def plain_log(*axes: Axis) -> None:

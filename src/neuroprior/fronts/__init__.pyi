@@ -1,10 +1,10 @@
 from .basic import Pixels as Pixels
-from .table import FRONTS as FRONTS
-from .table import Front as Front
 from .cells import LGN as LGN
 from .cells import GaborBank as GaborBank
 from .gain import Bounded as Bounded
 from .gain import DivisiveNorm as DivisiveNorm
 from .peers import PushPullConv as PushPullConv
 from .peers import VOneBlock as VOneBlock
+from .table import FRONTS as FRONTS
+from .table import Front as Front
 from .v1 import V1Block as V1Block

@@ -52,7 +52,7 @@ def batches(
 
 
 def descend(readout: nn.Module, optimiser: torch.optim.Optimizer, trials: Trials, soft: bool) -> None:
-    """One step on the cross-entropy with the ideal posterior (`soft`) or, as Eq. S6, with the true category."""
+    """One step on the cross-entropy with the ideal posterior (`soft`) or, as in the paper, with the true category."""
     target = trials.log_odds.sigmoid() if soft else trials.narrow
     optimiser.zero_grad()
     binary_cross_entropy_with_logits(readout(trials.counts), target).backward()

@@ -22,7 +22,12 @@ CURVE_POINTS = 40
 
 @dataclass(frozen=True)
 class Fit:
-    """A fitted readout. Its loss and standard error are in percent, on fresh trials; NaN if it diverged."""
+    """A fitted readout. Its loss and standard error are in percent, on fresh trials; NaN if it diverged.
+
+    >>> result = fit("qdn", iterations=20, test_trials=1000)
+    >>> result.readout(np.ones((3, 41))).shape
+    torch.Size([3])
+    """
 
     readout: nn.Module
     recipe: Recipe
@@ -144,7 +149,12 @@ def fit(
     test_trials: int = loss.TEST_TRIALS,
     **recipe: Any,
 ) -> Fit:
-    """Fit one of `READOUTS`, by default as well as we know how. Keywords are the fields of `Recipe`."""
+    """Fit one of `READOUTS`, by default as well as we know how. Keywords are the fields of `Recipe`.
+
+    >>> result = fit("lin", Population(neurons=21), batch=20_000, test_trials=20_000)
+    >>> 25 < result.information_loss < 35
+    True
+    """
     population = population or Population()
     # A few smooth modes suffice only for regular neurons, and the formulas for a start only for Gaussian ones.
     suited = ({} if population.is_regular else {"modes": None}) | (

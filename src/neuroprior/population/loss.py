@@ -74,5 +74,10 @@ def information_loss(
     seed: int = 0,
     device: torch.device | str = "cpu",
 ) -> Loss:
-    """The loss on fresh trials of any function from counts (trials, neurons) to log odds (trials,)."""
+    """The loss on fresh trials of any function from counts (trials, neurons) to log odds (trials,).
+
+    >>> coin = lambda counts: torch.zeros(len(counts))
+    >>> round(information_loss(coin, Population(), trials=1000).percent)
+    100
+    """
     return information_losses([readout], population, trials, seed, device)[0]

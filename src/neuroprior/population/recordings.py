@@ -38,6 +38,10 @@ class CountsFit:
         accuracy: The share of trials that it gets right.
         chance: The accuracy of always naming the commoner category.
         held_out: The indices of the trials that were scored.
+
+    >>> trials = Population().sample(500, np.random.default_rng(0))
+    >>> fit_counts("lin", trials.counts, np.where(trials.narrow, "narrow", "wide")).categories
+    ('narrow', 'wide')
     """
 
     readout: nn.Module
@@ -179,6 +183,11 @@ def fit_counts(readout: str, counts: ArrayLike, labels: ArrayLike, seed: int = 0
         counts: Spike counts or rates, of shape (trials, neurons).
         labels: Each trial's category: any two numbers or names.
         seed: Sets the split, which is the same for every readout, and the first weights.
+
+    >>> trials = Population().sample(500, np.random.default_rng(0))
+    >>> fitted = fit_counts("lin", trials.counts, trials.narrow)
+    >>> fitted.readout(trials.counts[:5]).shape
+    torch.Size([5])
     """
     spikes, categories, index = _checked(counts, labels)
     targets = torch.from_numpy(index).float()

@@ -17,13 +17,22 @@ Width = Annotated[float, Field(ge=0.5, le=60)]
 
 
 class Trials(NamedTuple):
-    """`counts` has shape (trials, neurons), and the rest one value per trial."""
+    """What `Population.sample` returns.
+
+    Attributes:
+        counts: Spike counts, of shape (trials, neurons). The rest have one value per trial.
+        narrow: 1 where the stimulus came from the narrow category, and 0 otherwise.
+        log_odds: The ideal observer's, in favour of the narrow category.
+        stimulus: The orientation, in degrees.
+        gain: The peak mean count.
+
+    >>> Population().sample(100, np.random.default_rng(0)).counts.shape
+    torch.Size([100, 41])
+    """
 
     counts: Tensor
     narrow: Tensor
-    """1 where the stimulus came from the narrow category, and 0 otherwise."""
     log_odds: Tensor
-    """The ideal observer's, in favour of the narrow category."""
     stimulus: Tensor
     gain: Tensor
 
@@ -65,6 +74,9 @@ class Population(Task):
         preferred: Your own preferred orientations, in degrees, in place of `neurons`.
         tuning: Your own tuning curves, in place of `tuning_width`. It takes a column of stimuli and a row of
             preferred orientations, and returns the mean counts at gain 1.
+
+    >>> Population(neurons=5).preferred
+    array([-60., -30.,   0.,  30.,  60.])
     """
 
     own_preferred: tuple[float, ...] | None = Field(

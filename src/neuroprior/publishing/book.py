@@ -7,7 +7,6 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from html import escape
 from importlib.metadata import distribution
 from pathlib import Path
 from typing import Any
@@ -18,9 +17,11 @@ import yaml
 from neuroprior import sources
 from neuroprior.errors import UserError
 from neuroprior.files import locked
-from neuroprior.publishing import generated
+from neuroprior.publishing import generated, staging
 from neuroprior.publishing.cache import Cache, digest
 from neuroprior.publishing.execution import thread_share
+from neuroprior.publishing.sphinx_pages import DOWNLOADS
+from neuroprior.studies import overview
 
 MANIFEST = ".neuroprior.json"
 MAX_JOBS = 3  # each kernel can take two gigabytes
@@ -53,14 +54,6 @@ def _refresh(chapters: list[Path], cache: Cache) -> None:
             print(f"{source.stem}: ran in {seconds:.0f} s", flush=True)
 
 
-def _keep_alt_text(notebook: nbformat.NotebookNode) -> None:
-    """Turn figures into HTML, because MyST-NB takes alt text only from a cell, which may draw several."""
-    for output in (output for cell in notebook.cells for output in cell.get("outputs", ())):
-        if alt := output.get("metadata", {}).get("image/png", {}).get("alt"):
-            source = f"data:image/png;base64,{output.data.pop('image/png')}"
-            output.data["text/html"] = f'<img alt="{escape(alt)}" src="{source}">'
-
-
 def _stage(stage: Path, chapters: list[Path], cache: Cache) -> list[dict[str, str]]:
     """Lay out what Sphinx reads: `book/` at the top, beside the executed notebooks. Returns the findings."""
     shutil.copytree(sources.ROOT / "book", stage, ignore=shutil.ignore_patterns("results"))
@@ -68,12 +61,17 @@ def _stage(stage: Path, chapters: list[Path], cache: Cache) -> list[dict[str, st
     for name in ("_config.yml", "_toc.yml"):
         shutil.copy(sources.ROOT / name, stage)
     notebooks = {source.stem: nbformat.read(cache.path(source), as_version=4) for source in chapters}
-    for name, notebook in notebooks.items():
-        _keep_alt_text(notebook)
-        nbformat.write(notebook, stage / "notebooks" / f"{name}.ipynb")
     findings = generated.collect_findings(notebooks)
+    (stage / DOWNLOADS).mkdir()
+    for source, (name, notebook) in zip(chapters, notebooks.items(), strict=True):
+        staging.as_page(notebook, name)
+        nbformat.write(notebook, stage / "notebooks" / f"{name}.ipynb")
+        nbformat.write(staging.runnable(source), stage / DOWNLOADS / f"{name}.ipynb")
     (stage / "_scoreboard.txt").write_text(generated.scoreboard(findings), encoding="utf-8")
+    (stage / "_headlines.txt").write_text(generated.headlines(findings), encoding="utf-8")
     (stage / "_status.txt").write_text(generated.status(notebooks, cache.records), encoding="utf-8")
+    if overview.can_draw(findings):
+        (stage / "_static" / "overview.png").write_bytes(overview.png(findings))
     return findings
 
 
@@ -89,6 +87,7 @@ def _render(stage: Path, findings: list[dict[str, str]]) -> Path:
     mathjax = distribution("sphinx-mathjax-offline").locate_file(f"sphinx-mathjax-offline/static/{MATHJAX}")
     (site / "_static" / MATHJAX).parent.mkdir()
     shutil.copy(str(mathjax), site / "_static" / MATHJAX)
+    shutil.copytree(stage / DOWNLOADS, site / "_sources" / "notebooks", dirs_exist_ok=True)
     (site / "claims.json").write_text(json.dumps(findings, indent=1), encoding="utf-8")
     (site / ".nojekyll").touch()
     return site

@@ -1,4 +1,4 @@
-"""The parts of the book that are written from the executed notebooks: the scoreboard and the status page."""
+"""The parts of the book that are written from the executed notebooks: the scoreboards and the status page."""
 
 from collections import Counter
 from collections.abc import Mapping
@@ -8,10 +8,17 @@ from nbformat import NotebookNode
 
 from neuroprior.errors import UserError
 from neuroprior.evidence import markup
-from neuroprior.evidence.claims import NOT_RUN, Verdict
+from neuroprior.evidence.claims import Verdict
 from neuroprior.evidence.records import Record
+from neuroprior.studies.overview import HEADLINES
+from neuroprior.vision.groups import settings_of
 
-STUDIES = {"corf": "Receptive fields", "population": "Divisive normalisation", "stability": "Saturation"}
+STUDIES = {
+    "corf": "Receptive fields",
+    "population": "Divisive normalisation",
+    "stability": "Saturation",
+    "fronts": "Our own front end",
+}
 
 
 def _raw(html: str) -> str:
@@ -43,26 +50,57 @@ def scoreboard(findings: list[dict[str, str]]) -> str:
         {"Study": title} | {str(verdict): sum(f["verdict"] == verdict for f in rows) for verdict in Verdict}
         for title, rows in by_study.items()
     ]
-    sections = []
+    filters = markup.templates.get_template("filters.html").render(studies=STUDIES, verdicts=list(Verdict))
+    sections = [_raw(markup.table(counts)), _raw(filters)]
     for title, rows in by_study.items():
-        judged = [finding for finding in rows if finding["measured"] != NOT_RUN]
-        sections += [f"### {title}\n", _raw(markup.findings_table(judged))]
-        if waiting := [f for f in rows if f["measured"] == NOT_RUN]:
-            summary = f"<summary>Not run, so inconclusive: {len(waiting)} more</summary>"
-            sections.append(_raw(f"<details>{summary}{markup.findings_table(waiting)}</details>"))
-    return "\n".join([_raw(markup.table(counts)), *sections])
+        # What has been measured comes first, and the claims that matter most lead it.
+        ordered = sorted(
+            rows, key=lambda row: (row["id"] not in HEADLINES, row["measured"].startswith("not "))
+        )
+        sections += [f"### {title}\n", _raw(markup.findings_table(ordered))]
+    return "\n".join(sections)
 
 
-def _origin(record: Record) -> dict[str, str]:
-    config = record["config"]
+def headlines(findings: list[dict[str, str]]) -> str:
+    """MyST for the front page's short table."""
+    by_id = {finding["id"]: finding for finding in findings}
+    rows = [by_id[name] | {"statement": wording} for name, wording in HEADLINES.items() if name in by_id]
+    return _raw(markup.findings_table(rows))
+
+
+def _labels(records: list[Record]) -> list[str]:
+    """Each record's data, model and seed, with every setting that is unusual among the records like it."""
+
+    def settings(record: Record) -> dict[str, str]:
+        config = record["config"]
+        chosen = (
+            settings_of(record) | {"epochs": config["epochs"]} if record["notebook"] == "train" else config
+        )
+        return {
+            name: f"{len(value)} values" if isinstance(value, list) else str(value)
+            for name, value in chosen.items()
+        }
+
+    every = [(record["notebook"], settings(record)) for record in records]
+    counts = Counter((notebook, *item) for notebook, chosen in every for item in chosen.items())
+    usual = {(notebook, name): value for (notebook, name, value), _ in reversed(counts.most_common())}
+    labels = []
+    for record, (notebook, chosen) in zip(records, every, strict=True):
+        shown = {
+            name: record["config"][name] for name in ("dataset", "model", "seed") if name in record["config"]
+        }
+        shown |= {name: value for name, value in chosen.items() if value != usual[notebook, name]}
+        labels.append(", ".join(f"{name} {value}" for name, value in shown.items()))
+    return labels
+
+
+def _origin(record: Record, label: str) -> dict[str, str]:
     made = record["provenance"]
     hardware = made.get("hardware", {})
     commit = made.get("commit") or "none"
     return {
         "Notebook": record["notebook"],
-        "Run": ", ".join(
-            f"{name} {config[name]}" for name in ("dataset", "model", "epochs", "seed") if name in config
-        ),
+        "Run": label,
         "Hardware": hardware.get("gpu") or f"{hardware.get('cpu')}, threads: {hardware.get('threads')}",
         "Commit": commit[:8] + "+" * commit.endswith("dirty"),
         "Date": made.get("time", "")[:10],
@@ -79,7 +117,7 @@ def status(notebooks: Mapping[str, NotebookNode], records: list[Record]) -> str:
         }
         for name, notebook in notebooks.items()
     ]
-    recorded = markup.table(list(map(_origin, records)))
+    recorded = markup.table(list(map(_origin, records, _labels(records))))
     cpu = get_cpu_info()
     machine = f"Built on {cpu.get('brand_raw', cpu['arch'])} with {cpu['count']} logical cores."
     return "\n".join(["## Live\n", _raw(markup.table(live, machine)), "## Recorded\n", _raw(recorded)])

@@ -13,6 +13,8 @@ from neuroprior import sources
 from neuroprior.errors import UserError, printable
 from neuroprior.evidence.parameters import INJECTED, Parameters, assigned_names, unknown_name
 
+KERNEL = {"display_name": "Python 3", "language": "python", "name": "python3"}
+
 
 def find_notebook(name: str) -> Path:
     """The source of one of the book's notebooks, or the notebook file at the path `name`."""

@@ -39,7 +39,11 @@ def normal_grid() -> tuple[Tensor, Tensor]:
 
 
 class Activation:
-    """One of `ACTIVATIONS`, or "linear". Under N(0, 1), "centre" gives it mean 0, and "unit" variance 1 too."""
+    """One of `ACTIVATIONS`, or "linear". Under N(0, 1), "centre" gives it mean 0, and "unit" variance 1 too.
+
+    >>> Activation("tanh").slope(torch.zeros(1))
+    tensor([1.5925])
+    """
 
     def __init__(self, name: str, standardise: Standardise = "unit") -> None:
         if name not in _FORMS:

@@ -21,6 +21,9 @@ class Reading(BaseModel):
         gain: The weights' variance times the width.
         noise: Whether the manifold's noise of 0.1 is in each "coordinate", or in "norm".
         weights: "gaussian", or "orthogonal" with the same variance.
+
+    >>> Reading(standardise="none").gain
+    2.0
     """
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
@@ -37,7 +40,12 @@ RAW = Reading(standardise="none", noise="norm")
 
 
 class Network(nn.Module):
-    """x -> φ(W_L ... φ(W_1 x)) with no biases, for `weights` of shape (depth, width, width)."""
+    """x -> φ(W_L ... φ(W_1 x)) with no biases, for `weights` of shape (depth, width, width).
+
+    >>> network = Network(2 * torch.eye(3).expand(4, 3, 3), Activation("linear", "none"))
+    >>> network.jacobians(torch.rand(1, 3))[0].diagonal()
+    tensor([16., 16., 16.])
+    """
 
     def __init__(self, weights: Tensor, activation: Activation) -> None:
         super().__init__()
@@ -84,7 +92,13 @@ def draw_weights(reading: Reading, depth: int, width: int, rng: np.random.Genera
 
 
 class Ensemble(Reading):
-    """A reading, and how many networks of which sizes to draw under it."""
+    """A reading, and how many networks of which sizes to draw under it.
+
+    >>> ensemble = Ensemble(depths=(2, 4), width=16, networks=3)
+    >>> ensemble.measure("tanh", lambda network, rng: len(network.weights))
+    array([[2, 2, 2],
+           [4, 4, 4]])
+    """
 
     depths: tuple[Annotated[int, Field(ge=1, le=40)], ...] = Field(default=(3, 5, 8, 10), min_length=1)
     width: int = Field(default=128, ge=16, le=1024)

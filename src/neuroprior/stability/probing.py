@@ -224,6 +224,9 @@ def probe(
 
     Raises:
         ValueError: If the model is random, hides part of its gradient, or returns something that cannot be measured.
+
+    >>> probe(lambda x: 3 * x, torch.rand(2, 5)).spectral_norm
+    tensor([3., 3.], dtype=torch.float64)
     """
     rng = np.random.default_rng(seed)
     keyword = _perturbed_name(inputs, perturb) if isinstance(inputs, Mapping) else None

@@ -27,6 +27,10 @@ class Report:
         random_gain: The same, as a root mean square over random directions.
         layer_norms: For each layer that was named, the spectral norm from the input to its output: (n,).
         measured: The names and shapes of the outputs that were joined into one vector.
+
+    >>> report = probe(torch.square, torch.tensor([[1.0], [5.0], [2.0]]))
+    >>> report.most_sensitive
+    tensor([1, 2, 0])
     """
 
     spectral_norm: Tensor

@@ -1,6 +1,7 @@
 from .architectures import MODELS as MODELS
 from .comparison import Comparison as Comparison
 from .comparison import compare as compare
+from .corruptions import corrupt as corrupt
 from .decoding import load_image as load_image
 from .models import build_model as build_model
 from .settings import TrainSettings as TrainSettings

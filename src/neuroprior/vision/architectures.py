@@ -12,6 +12,8 @@ class Architecture(NamedTuple):
     front: str
     depth: int
     backbone: str | None
+    always_hidden: bool = False
+    """Whether even a lone backbone gets the hidden layer that joins two towers."""
 
 
 MODELS = {
@@ -22,6 +24,7 @@ MODELS = {
     "pixel_two_tower": Architecture("pixels", 4, "resnet18"),
     "grey_two_tower": Architecture("grey", 4, "resnet18"),
     "single": Architecture("pixels", 0, "resnet18"),
+    "resnet18_head": Architecture("pixels", 0, "resnet18", always_hidden=True),
 }
 OWN = "own"
 """What a run calls its model when that is the user's own network."""
@@ -29,8 +32,8 @@ OWN = "own"
 
 def architecture_of(config: Mapping[str, Any]) -> Architecture:
     """A run's model, with the front end and backbone that it chose."""
-    front, depth, backbone = MODELS[config["model"]]
-    return Architecture(config["front"] or front, depth, config["backbone"] or backbone)
+    usual = MODELS[config["model"]]
+    return usual._replace(front=config["front"] or usual.front, backbone=config["backbone"] or usual.backbone)
 
 
 def idle_settings(config: Mapping[str, Any]) -> set[str]:

@@ -116,7 +116,10 @@ class Section:
 
 @dataclass(frozen=True, repr=False)
 class Comparison:
-    """What `compare` found. It prints as tables, and shows as a page in Jupyter."""
+    """What `compare` found. It prints as tables, and shows as a page in Jupyter.
+
+    >>> compare("runs").save("report.html")
+    """
 
     sections: list[Section]
     failed: list[dict[str, Any]]
@@ -166,7 +169,12 @@ def compare_runs(folders: Iterable[Path]) -> Comparison:
 
 
 def compare(folder: Path | str) -> Comparison:
-    """Compare the finished training runs anywhere under a folder. Print the result, or `save` it as a page."""
+    """Compare the finished training runs anywhere under a folder. Print the result, or `save` it as a page.
+
+    >>> print(compare("runs"))
+    pictures (...): 6 test images, chance 50.0%
+    ...
+    """
     comparison = compare_runs(path.parent for path in sorted(Path(folder).expanduser().rglob(RECORD)))
     if not comparison.sections and not comparison.failed:
         raise UserError(f"there is no finished training run under {folder}")

@@ -20,7 +20,11 @@ MANY_FILES = 5000
 
 
 def load_image(path: Path | str, size: int) -> Tensor:
-    """A picture prepared as test images are: floats in [0, 1] of shape (3, size, size)."""
+    """A picture prepared as test images are: floats in [0, 1] of shape (3, size, size).
+
+    >>> load_image("picture.jpg", 32).shape
+    torch.Size([3, 32, 32])
+    """
     return torch.from_numpy(open_picture(path).centre_square(size)).permute(2, 0, 1) / 255
 
 

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from neuroprior.corf import PushPullCORF
 from neuroprior.fronts import FRONTS, Pixels
-from neuroprior.vision.architectures import MODELS, OWN, architecture_of
+from neuroprior.vision.architectures import MODELS, OWN, Architecture, architecture_of
 from neuroprior.vision.backbones import BACKBONES, timm_config
 from neuroprior.vision.convolution import SparingConv
 from neuroprior.vision.deep import timm_backbone
@@ -83,8 +83,8 @@ class Classifier(nn.Module):
         return {"sigma": layer and layer.sigma.tolist(), "k": layer and layer.k.item()}
 
 
-def _shallow_tower(front: Any, depth: int, grid: int) -> nn.Sequential:
-    """Section IV-A. Gives 512 × grid² features."""
+def shallow_tower(front: Any, depth: int, grid: int) -> nn.Sequential:
+    """The front end, then `depth` convolutions (section IV-A). Gives 512 × grid² features."""
     layers = OrderedDict(front=front)
     channels = front.out_channels
     for i, filters in enumerate((64, 128, 256, 512, 512, 512)[:depth]):
@@ -117,7 +117,7 @@ def _deep_tower(
     return nn.Sequential(layers | rest), features
 
 
-def _head(features: int, num_classes: int) -> nn.Sequential:
+def hidden_head(features: int, num_classes: int) -> nn.Sequential:
     """Section IV-C, plus a batch normalisation without which the hidden units can die at learning rate 0.2."""
     return nn.Sequential(
         nn.Linear(features, 128, bias=False), nn.BatchNorm1d(128), nn.ReLU(), nn.Linear(128, num_classes)
@@ -125,27 +125,31 @@ def _head(features: int, num_classes: int) -> nn.Sequential:
 
 
 def _assemble(
-    front: nn.Module, depth: int, backbone: str | None, num_classes: int, **deep_options: Any
+    front: nn.Module, architecture: Architecture, num_classes: int, **deep_options: Any
 ) -> Classifier:
+    _, depth, backbone, always_hidden = architecture
     if backbone is None:
-        shallow = _shallow_tower(front, depth, grid=1)
-        return Classifier(_head(512, num_classes), shallow=shallow)
+        shallow = shallow_tower(front, depth, grid=1)
+        return Classifier(hidden_head(512, num_classes), shallow=shallow)
     # Built first, so that a seed starts the deep tower from the same weights in every model.
     deep, features = _deep_tower(Pixels() if depth else front, backbone, **deep_options)
     if not depth:
-        return Classifier(nn.Linear(features, num_classes), deep=deep)
-    shallow = _shallow_tower(front, depth, grid=3)
-    return Classifier(_head(512 * 3**2 + features, num_classes), shallow=shallow, deep=deep)
+        head = hidden_head(features, num_classes) if always_hidden else nn.Linear(features, num_classes)
+        return Classifier(head, deep=deep)
+    shallow = shallow_tower(front, depth, grid=3)
+    return Classifier(hidden_head(512 * 3**2 + features, num_classes), shallow=shallow, deep=deep)
 
 
 def build_model(name: str, num_classes: int = 10, *, corf: PushPullCORF | None = None) -> Classifier:
-    """One of `MODELS`, untrained. `corf` replaces the default layer in the models that have one."""
+    """One of `MODELS`, untrained. `corf` replaces the default layer in the models that have one.
+
+    >>> build_model("corf4", num_classes=5)(torch.rand(2, 3, 32, 32)).shape
+    torch.Size([2, 5])
+    """
     if name not in MODELS:
         raise ValueError(f"unknown model {name!r}; the models are {', '.join(MODELS)}")
-    front, depth, backbone = MODELS[name]
-    return _assemble(
-        corf if corf and front == "corf" else FRONTS[front].build(), depth, backbone, num_classes
-    )
+    front = MODELS[name].front
+    return _assemble(corf if corf and front == "corf" else FRONTS[front].build(), MODELS[name], num_classes)
 
 
 def model_from_config(
@@ -159,11 +163,12 @@ def model_from_config(
         torch.default_generator.manual_seed(config["seed"])
         if build:
             return Classifier(nn.Identity(), **{OWN: build(num_classes)})
-        name, depth, backbone = architecture_of(config)
+        architecture = architecture_of(config)
+        name = architecture.front
         front = FRONTS[name].build(**{option: config[option] for option in FRONTS[name].settings})
         deep_options = {
             "size": config["image_size"],
             "pretrained": config["pretrained"],
             "download": download,
         }
-        return _assemble(front, depth, backbone, num_classes, **deep_options)
+        return _assemble(front, architecture, num_classes, **deep_options)

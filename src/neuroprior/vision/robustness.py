@@ -11,6 +11,7 @@ from pyautoattack.square import SquareAttack
 from torch import Tensor, nn
 from tqdm import tqdm
 
+from neuroprior.errors import UserError
 from neuroprior.stability import probe
 from neuroprior.vision.batches import Images, fixed_sample, in_order
 from neuroprior.vision.corruptions import CORRUPTIONS, SEVERITIES, corrupt
@@ -40,8 +41,8 @@ def spoilt_batches(sample: Images, in_turn: bool = False) -> Iterator[Spoilt]:
     progress = tqdm(order, "corruptions", unit="batch", delay=2, mininterval=2)
     for number, (_, (images, labels)) in enumerate(zip(progress, sample.batches(order), strict=True)):
         severities = [SEVERITIES[number % len(SEVERITIES)]] if in_turn else SEVERITIES
-        for level in product(CORRUPTIONS, severities):
-            yield level, corrupt(images, *level, seed=number), labels
+        for name, severity in product(CORRUPTIONS, severities):
+            yield (name, severity), corrupt(images, name, severity, seed=number), labels
 
 
 @torch.no_grad()
@@ -109,4 +110,7 @@ def jacobian(model: nn.Module, test: Images, _: TrainSettings) -> list[float]:
     """The spectral norm of the Jacobian from image to logits, at each image of a fixed sample."""
     sample = fixed_sample(test, JACOBIAN_IMAGES)
     images, _labels = next(sample.batches([np.arange(len(sample))]))
-    return probe(model, images, epsilons=()).spectral_norm.tolist()
+    try:
+        return probe(model, images, epsilons=()).spectral_norm.tolist()
+    except ValueError as error:
+        raise UserError(f"cannot measure the Jacobian: {error}") from None

@@ -29,7 +29,11 @@ def _one_of(table: Collection[str]) -> AfterValidator:
 
 
 class TrainSettings(Parameters):
-    """The manual's training page describes each field. One that is None takes a value that suits the data."""
+    """The manual's training page describes each field. One that is None takes a value that suits the data.
+
+    >>> TrainSettings(dataset="cifar10", model="single", front="v1").size
+    32
+    """
 
     dataset: str = "digits"
     data_dir: Folder = ""

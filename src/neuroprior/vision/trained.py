@@ -65,6 +65,10 @@ def load_model(run_folder: Path | str, build: Build | None = None) -> Any:
     """A run's best model so far, on the CPU and in evaluation mode, with its `classes` and `image_size`.
 
     A run of your own network needs the `build` function that it was trained with, and gives that module back.
+
+    >>> model = load_model("runs/first")
+    >>> model.classes, model.image_size
+    (['dark', 'light'], 32)
     """
     weights = _read_weights(run_folder)
     restored = _restore(weights, build)
@@ -113,11 +117,15 @@ def evaluate(
     Args:
         folder: The run folder.
         data: A folder of class folders to score. By default, the run's own test set.
-        on: The evaluations: "clean" fills the field `test`, and "noise" the field `noise`.
+        on: The evaluations. "clean" fills the field `test`. "noise", "corruptions", "attack" and "jacobian" each
+            fill the field of that name.
         build: As for `load_model`.
 
     Returns:
         The record or, for other data than the run's, its entry in `other_tests`, which has the same fields.
+
+    >>> evaluate("runs/first", on=["clean"])["test"]["accuracy"]
+    1.0
     """
     folder = Path(folder).expanduser()
     names = [on] if isinstance(on, str) else list(on)
@@ -180,6 +188,9 @@ def predict(
 
     Returns:
         For each picture its `file`, the likeliest `label`, and the `probability` that the model gives that label.
+
+    >>> predict("runs/first", "picture.jpg")[0]["label"]
+    'dark'
     """
     files = _files_in([pictures] if isinstance(pictures, str | Path) else pictures)
     weights = _read_weights(folder)

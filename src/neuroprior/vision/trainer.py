@@ -83,7 +83,7 @@ class Trainer:
         epochs = len(self.history)
         return epochs >= self.schedule.epochs or epochs - self.best_epoch >= self.settings.patience
 
-    def _step(self, images: Tensor, labels: Tensor, rate: float) -> Tensor:
+    def step(self, images: Tensor, labels: Tensor, rate: float) -> Tensor:
         """One step. Returns the loss and the accuracy without waiting for the device."""
         for group in self.optimiser.param_groups:
             group["lr"] = rate * group.get("rate_factor", 1)
@@ -134,7 +134,7 @@ class Trainer:
             rate = schedule.learning_rate * rate_factor(
                 step, schedule.warmup_epochs * steps, schedule.epochs * steps
             )
-            totals += self._step(*batch, rate)
+            totals += self.step(*batch, rate)
             after_step()
         if schedule.recalibrate:
             self._recalibrate(rng)

@@ -126,6 +126,10 @@ def train(settings: TrainSettings, build: Build | None = None) -> Record:
         settings: The data, the model and the schedule.
         build: For a network of your own: a function from the number of classes to a new module, which takes
             RGB images in [0, 1] and returns logits.
+
+    >>> settings = TrainSettings(dataset="my/pictures", model="single", backbone="small")
+    >>> train(settings)["status"]
+    'ok'
     """
     if build:
         settings = for_own_network(settings, build)

@@ -32,6 +32,9 @@ class BehaviourSettings(NeedsData):
     folds: int = Field(default=10, ge=2, le=100)
     seed: Seed = 0
 
+    def describe_data(self) -> dict[str, Any] | None:
+        return _prepare(self).description
+
 
 class Choices(NamedTuple):
     """One person's trials: orientation in degrees, contrast as a proportion, and whether they said "narrow"."""

@@ -22,7 +22,9 @@ from neuroprior.studies.population.results import (
     where,
 )
 
-ARCHIVE = "The archived MATLAB, its figure files and the report's own code are not available."
+ARCHIVE = (
+    "We have neither the authors' MATLAB and figure files, which the report examined, nor the report's code."
+)
 _PAPER = "Qamar et al., supplement"
 _CORRECTED = "Report, published vs replicated vs corrected"
 _SCRIPT = "Report, the missing QDN script"
@@ -63,12 +65,15 @@ def of_training(record: Record, start: Estimate) -> Iterator[Finding]:
 
     statement = "The authors' own curve fit put LIN and QUAD short of their asymptotes"
     yield _claim("curve-fit", _CORRECTED, statement, "91% and 87% of the way").not_testable(ARCHIVE)
-    statement = "The archived figure's QDN loss, and that the archived rate does not move it"
+    statement = "QDN's loss in the authors' figure file, and that the rate in their code does not move it"
     yield _claim("archived-rule", _SCRIPT, statement, "0.38631%").not_testable(ARCHIVE)
-    statement = "The report's QDN rate, which it matched to the archived curve's first iterations"
+    statement = "The report's QDN rate, which it matched to the start of the authors' learning curve"
     yield _claim("matched-rate", _SCRIPT, statement, "not given").not_testable(ARCHIVE)
     claim = _claim(
-        "audit", "Report, network code audit", "Audit items N1 to N8", "faults in the archived code"
+        "audit",
+        "Report, network code audit",
+        "The eight faults that the report lists in the authors' MATLAB code",
+        "eight faults",
     )
     yield claim.not_testable(ARCHIVE)
     statement = "MATLAB's iteration, and the JAX code's lead over it"
@@ -196,7 +201,7 @@ def of_lesions(record: Record) -> Iterator[Finding]:
         "count": "The exact value is 100, and any excess is the error of a finite table.",
     }
     for name, statement, published, rule, values in (
-        ("full", "The Full network loses, %", "0.008 in the archive", Within(high=0.008), full),
+        ("full", "The Full network loses, %", "0.008, in the authors' files", Within(high=0.008), full),
         ("t3", "T3 alone is near the optimum: loss, %", "0.29, 0.39 or 1.14", Within(high=1.14), t3),
         ("count", "The best function of total count loses, %", "100.2", Within.near(100, 1), table),
     ):
@@ -226,11 +231,11 @@ def of_lesions(record: Record) -> Iterator[Finding]:
     as_named, as_swapped = (
         over_seeds(one - np.max([full, other, t3], axis=0)) for one, other in ((l1, l2), (l2, l1))
     )
-    unknown = "The archive's formula is lost, and so is its training."
+    unknown = "The authors' formula is lost, and so is its training."
     yield claim.judge(as_named, ".2g", other_choices={swapped: as_swapped}, too_small=unknown)
-    yield _claim("t3-runs", place, "Which runs gave the archive's three T3 losses", "unknown").not_testable(
-        ARCHIVE
-    )
+    yield _claim(
+        "t3-runs", place, "Which runs gave the three T3 losses in the authors' files", "unknown"
+    ).not_testable(ARCHIVE)
 
 
 def of_behaviour(records: list[Record]) -> Iterator[Finding]:

@@ -63,7 +63,7 @@ def _optima(settings: FitsSettings | GainsSettings) -> list[dict[str, Any]]:
 
 
 def compare_training(settings: FitsSettings, remember: Remember) -> dict[str, Any]:
-    """Eq. S6 at three rates, Adam on soft targets, and the exact optima."""
+    """The paper's rule at three rates, Adam on soft targets, and the exact optima."""
 
     def faithful(names: tuple[str, ...], **shared: int) -> list[dict[str, Any]]:
         recipes = [
@@ -81,7 +81,7 @@ def compare_training(settings: FitsSettings, remember: Remember) -> dict[str, An
 
 
 def repeat_faithful(settings: SpreadSettings, remember: Remember) -> dict[str, Any]:
-    """Eq. S6 from new seeds, whose starting rates run from a hundredth of the middle one to a hundred times it."""
+    """The paper's rule from new seeds, with starting rates from a hundredth of the middle one to a hundred times it."""
     budgets = {("qdn",): settings.qdn_iterations, ("lin", "quad"): settings.polynomial_iterations}
     rows = []
     # Seed 0 is left to `compare_training`.

@@ -38,7 +38,9 @@ class StabilitySettings(_Reading):
     def label(self) -> str:
         """What to call the reading in a table."""
         return (
-            "Your reading" if {"standardise", "gain", "noise", "weights"} & set(self.changed()) else "Literal"
+            "Your reading"
+            if {"standardise", "gain", "noise", "weights"} & set(self.changed())
+            else "Standardised"
         )
 
 

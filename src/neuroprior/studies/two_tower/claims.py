@@ -58,7 +58,7 @@ def _compared(
     others = {name: other(first, second) * 100 for name, other in (choices or {}).items()}
     note = f"A finding at this budget: {_basis(*groups)}"
     for variant, recipe in results.variants():
-        if recipe is first and variant.variant == ABLATIONS["literal"]:
+        if recipe is first and variant.variant == ABLATIONS["as_printed"]:
             printed = measure(variant, second) * 100
             if math.isfinite(printed.high):
                 others["With the printed layer"] = printed

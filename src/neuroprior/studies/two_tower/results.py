@@ -11,7 +11,7 @@ from neuroprior.vision.schedule import PAPER_RECIPE
 from neuroprior.vision.settings import NOISE_IMAGES
 
 ABLATIONS: dict[str, dict[str, Any]] = {
-    "literal": {"max_first": True, "normalise": False},
+    "as_printed": {"max_first": True, "normalise": False},
     "no_pull": {"k": 0, "learn_k": False},
     "no_decay": {"decay_corf": False},
 }

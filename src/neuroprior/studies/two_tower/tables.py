@@ -41,7 +41,14 @@ def against_published(results: Results, *models: str) -> list[Row]:
                 {"Data": title, "Model": model, "From": "paper", "Epochs": "≤ 2000", "Seeds": 5} | theirs
             )
             groups = together.get(model) or results.longest(dataset, model)
-            rows.append({"From": "ours", **(_ours(groups[0]) if groups else {"Accuracy": NOT_RUN})})
+            rows.append(
+                {
+                    "Data": title,
+                    "Model": model,
+                    "From": "ours",
+                    **(_ours(groups[0]) if groups else {"Accuracy": NOT_RUN}),
+                }
+            )
     return rows
 
 

@@ -1,0 +1,100 @@
+// What the pages do beyond the theme. Without scripts, wide tables and equations scroll in their own box.
+
+const all = (selector, root = document) => [...root.querySelectorAll(selector)];
+
+/** Give each cell its column's name, which it shows when its table is stacked. */
+function labelCells(table) {
+  const names = all("thead th", table).map((heading) => heading.textContent.trim());
+  for (const row of table.tBodies[0].rows) {
+    [...row.cells].forEach((cell, column) => {
+      cell.dataset.label = names[column] ?? "";
+      cell.classList.toggle("np-long", cell.textContent.length > 32);
+      cell.classList.toggle("np-blank", !cell.textContent.trim());
+    });
+  }
+}
+
+/** A table that is wider than its box becomes a stack of cards, one for each row. */
+function fitTable(table) {
+  table.classList.remove("np-stacked");
+  const box = table.parentElement;
+  const crowded = box.clientWidth < 480 && table.rows[0].cells.length > 2 && table.querySelector(".np-long");
+  table.classList.toggle("np-stacked", Boolean(crowded) || table.scrollWidth > box.clientWidth + 1);
+}
+
+/** An equation that is wider than its box shrinks to fit. */
+function fitEquation(box) {
+  const equation = box.querySelector("mjx-container");
+  if (!equation) return;
+  equation.style.zoom = "";
+  if (box.scrollWidth > box.clientWidth) equation.style.zoom = (0.97 * box.clientWidth) / box.scrollWidth;
+}
+
+function fitEverything() {
+  all("article table:has(thead)").forEach(fitTable);
+  all("article div.math").forEach(fitEquation);
+}
+
+/** Show a figure at a size that can be read, until the next tap. */
+function enlarge(image) {
+  const dialog = document.createElement("dialog");
+  dialog.className = "np-enlarged";
+  dialog.append(Object.assign(new Image(), { src: image.src, alt: image.alt }));
+  dialog.addEventListener("click", () => dialog.close());
+  dialog.addEventListener("close", () => dialog.remove());
+  document.body.append(dialog);
+  dialog.showModal();
+}
+
+function filterClaims(form) {
+  const rows = all(".np-claims tbody tr");
+  for (const row of rows) {
+    row.hidden = ["study", "verdict"].some((name) => form[name].value && form[name].value !== row.dataset[name]);
+  }
+  for (const table of all(".np-claims")) {
+    table.closest("section").hidden = !table.querySelector("tbody tr:not([hidden])");
+  }
+  form.querySelector("output").textContent = `${rows.filter((row) => !row.hidden).length} of ${rows.length} claims`;
+  fitEverything();
+}
+
+/** Search quotes the text around a match, which should not be TeX or code. */
+function quoteOnlyProse() {
+  const htmlToText = Search.htmlToText;
+  Search.htmlToText = (html, anchor) => {
+    const page = new DOMParser().parseFromString(html, "text/html");
+    all(".math, .cell_input, details.hide, .highlight, .onlyprint", page).forEach((node) => node.remove());
+    return htmlToText(page.documentElement.outerHTML, anchor);
+  };
+}
+
+document.addEventListener("click", (event) => {
+  if (event.target.matches("article img")) {
+    event.preventDefault();
+    enlarge(event.target);
+  }
+  // On a phone the contents are a drawer, which would hide the place that was chosen.
+  event.target.closest("dialog[open] a[href]")?.closest("dialog").close();
+});
+
+document.addEventListener("DOMContentLoaded", () => {
+  all("article table:has(thead)").forEach(labelCells);
+  for (const link of all("a.btn-download-source-button")) {
+    link.download = link.href.match(/name=([^;]+)/)[1];
+    link.removeAttribute("target");
+  }
+  for (const form of all(".np-filters")) {
+    form.addEventListener("change", () => filterClaims(form));
+    filterClaims(form);
+  }
+  if (typeof Search !== "undefined") quoteOnlyProse();
+  fitEverything();
+});
+
+window.addEventListener("resize", fitEverything);
+window.addEventListener("load", async () => {
+  await window.MathJax?.startup?.promise;
+  fitEverything();
+  // Equations and stacked tables have changed the page's height since the browser went to the anchor.
+  document.getElementById(decodeURIComponent(location.hash.slice(1)))?.scrollIntoView({ behavior: "instant" });
+});

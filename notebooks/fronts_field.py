@@ -1,0 +1,245 @@
+# %% [markdown]
+# # Against the field
+#
+# [V1Block](fronts_priors.ipynb) beats plain pixels. But other people have built front ends from the same biology, and a gain may need no biology at all. How does it compare?
+#
+# **In short.** ANSWER
+
+# %% tags=["parameters"]
+results = ""  # a folder of your own run folders
+
+# %% tags=["check", "hide-input"]
+from neuroprior.evidence.parameters import WithResults
+
+settings = WithResults.from_notebook(globals())
+
+# %%
+from neuroprior.evidence.records import load_records
+from neuroprior.studies.fronts.results import gather, of_protocol
+
+gathered = gather(load_records("fronts_trial", settings.results))
+trials = of_protocol(gathered)  # 1,000 pictures of CIFAR-10
+
+# %% [markdown]
+# ## Two peers
+#
+# The *VOneBlock* of [Dapello et al. (2020)](../book/bibliography.md#Models) draws fixed Gabor filters at random from the statistics of macaque V1. Half of its cells are simple, and half are complex.
+
+# %% tags=["remove-input"]
+from neuroprior.evidence import page, style
+from neuroprior.fronts import PushPullConv, VOneBlock, nulls
+
+page.source(VOneBlock.responses)
+
+# %% [markdown]
+# The *push-pull convolution* of [Strisciuglio et al. (2020)](../book/bibliography.md#Models) learns its filters, and inhibits each by an enlarged copy of opposite sign.
+
+# %% tags=["remove-input"]
+page.source(PushPullConv.forward)
+
+# %% [markdown]
+# Both were made for larger networks and far more data, so this is not their authors' test. To keep the trials affordable, our VOneBlock has 32 cells where the original has 512, and it has none of the original's noise. Each peer, and the blur below, got the better of two settings on validation pictures. V1Block got the best of 15, which favours it.
+#
+# ## Six nulls
+#
+# A *null* keeps something that V1Block does, and drops the biology.
+#
+# | Null | What it asks |
+# |---|---|
+# | Standardised pixels | Is it enough to give every picture the same mean and contrast? |
+# | Blurred pixels, then standardised | Is it enough to drop the finest detail too? |
+# | Pixels trained with noise | Is it simpler to show the network noise? |
+# | Random filters alone | Does any fixed bank of this shape help, with no division or saturation? |
+# | Random filters in V1Block | With division and saturation, must the filters be oriented? |
+# | Learned filters in V1Block | Could the network learn better ones from that random start? |
+
+# %% tags=["remove-input"]
+page.source(nulls.Standardised.forward, nulls.random_filters)
+
+# %% [markdown]
+# ## Clean, corrupted and attacked
+
+# %% tags=["hide-input"]
+import numpy as np
+
+from neuroprior.evidence.estimates import Estimate
+from neuroprior.studies.fronts import claims
+from neuroprior.studies.fronts.results import ATTACK_EPSILON, HELD_OUT
+from neuroprior.studies.fronts.variants import NULLS, PEERS, VARIANTS
+
+field = ["pixels", "v1", "corf", *PEERS, *NULLS]
+titles = {name: VARIANTS[name].title for name in field} | {"corf": "CORF"}
+looks = {"pixels": {"color": "black", "marker": "*", "ms": 10}}
+for name, colour in zip(["v1", "corf", *PEERS], style.COLOURS, strict=False):
+    looks[name] = {"color": colour, "marker": "o", "ms": 7}
+for name, marker in zip(NULLS, "sDX^v<", strict=True):
+    looks[name] = {"color": "#555555", "marker": marker, "mfc": "white", "ms": 6}
+
+fig, axes = style.panels(1, 2, height=4.3, sharex=True)
+for ax, measure in zip(axes, ("corrupted", "attacked"), strict=True):
+    for name in field:
+        ax.plot(
+            trials.accuracy(name).value,
+            trials.accuracy(name, measure).value,
+            ls="",
+            label=titles[name],
+            **looks[name],
+        )
+    ax.set_xlabel("clean accuracy (%)")
+axes[0].set_ylabel("mean accuracy under corruption (%)")
+axes[1].set_ylabel(f"accuracy under attack, ε = {ATTACK_EPSILON} (%)")
+style.shared_legend(fig, 3)
+page.figure(
+    fig,
+    "Trained on 1,000 pictures; means over five seeds. Up and to the right is better. Hollow marks are nulls.",
+    alt="Corrupted and attacked accuracy against clean accuracy, for eleven front ends.",
+)
+page.table(
+    [
+        {"Front end": titles[name]}
+        | {
+            measure.title(): f"{trials.gain(name, measure=measure):+.1f}"
+            for measure in ("clean", "corrupted", "attacked")
+        }
+        for name in field[1:]
+    ],
+    "Gains over plain pixels, in points, with 95% intervals over seeds and pictures.",
+)
+found = list(claims.of_targets(trials))
+page.quote(found)
+
+# %% [markdown]
+# PROSE1
+#
+# ## Which corruptions?
+#
+# A mean can hide a trade, so here is each corruption on its own. The three that guided V1Block's design have a star.
+
+# %% tags=["hide-input"]
+from neuroprior.vision.corruptions import CORRUPTIONS
+
+gains = np.array(
+    [
+        [trials.gain(name, measure="corrupted", corruptions=[each]).value for each in CORRUPTIONS]
+        for name in field[1:]
+    ]
+)
+fig, ax = style.panels(height=4.1)
+style.picture(ax, gains, signed=True, cmap="RdBu", vmin=-40, vmax=40, aspect="auto")
+for (row, column), gain in np.ndenumerate(gains):
+    ax.text(
+        column,
+        row,
+        f"{gain:+z.0f}",
+        ha="center",
+        va="center",
+        size=8,
+        color="white" if abs(gain) > 25 else "black",
+    )
+columns = [name.replace("_", " ") + "*" * (name not in HELD_OUT) for name in CORRUPTIONS]
+ax.set_xticks(range(len(columns)), columns, rotation=40, ha="right")
+ax.set_yticks(range(len(gains)), [titles[name] for name in field[1:]])
+page.figure(
+    fig,
+    "Gain over plain pixels, in points. Blue is better than pixels and red is worse.",
+    alt="A grid of gains, with a row for each front end and a column for each corruption.",
+)
+page.say(held_out=f"{trials.gain('v1', measure='corrupted', corruptions=HELD_OUT):+.1f}")
+
+# %% [markdown]
+# PROSE2
+#
+# ## Stronger attacks
+
+# %% tags=["hide-input"]
+contenders = ["pixels", "v1", "corf", *PEERS, "standardised"]
+fig, (curves, hidden) = style.panels(1, 2, height=3.5)
+extra = {}
+for name in field:
+    levels = trials.by_seed(name, "attack")
+    after_both, after_gradient = (
+        100 * np.array([[level[key] for level in seed] for seed in levels])
+        for key in ("accuracy", "gradient_accuracy")
+    )
+    extra[titles[name]] = Estimate.mean_of((after_gradient - after_both)[:, 1:].mean(1))
+    if name in contenders:
+        curves.plot(
+            [level["epsilon"] for level in levels[0]],
+            after_both.mean(0),
+            label=titles[name],
+            **looks[name] | {"ms": 5},
+        )
+curves.set(xlabel="ε (grey levels)", ylabel="accuracy (%)")
+style.dots(hidden, extra, color="black")
+hidden.set_xlabel("points that only Square took")
+style.shared_legend(fig, 3)
+page.figure(
+    fig,
+    "Left: accuracy after both attacks. Right: what the attack without gradients added, as a mean over ε. A large value would mean a hidden gradient.",
+    alt="Accuracy falling with attack strength for six front ends, and the small share that only the gradient-free attack found.",
+)
+
+# %% [markdown]
+# ## More pictures
+#
+# What a prior gives, a network can in the end learn. So its advantage should shrink as the training set grows.
+
+# %% tags=["hide-input"]
+sizes = [of_protocol(gathered, train_images=count) for count in (250, 1000, 5000, None)]
+photographs = of_protocol(gathered, "imagenette", None)
+fig, axes = style.panels(1, 2, height=3.8, sharey=True)
+for ax, measure in zip(axes, ("clean", "corrupted"), strict=True):
+    for name in contenders:
+        known = [each for each in sizes if each.has(name, measure)]
+        style.band(
+            ax,
+            [each.training_images for each in known],
+            [each.accuracy(name, measure) for each in known],
+            label=titles[name],
+            **looks[name] | {"ms": 5},
+        )
+    ax.set(xscale="log", xlabel="training pictures", title=measure)
+    style.plain_log(ax.xaxis)
+axes[0].set_ylabel("accuracy (%)")
+style.shared_legend(fig, 3)
+page.figure(
+    fig,
+    "CIFAR-10, with 95% intervals. The table gives each size's epochs and seeds.",
+    alt="Clean and corrupted accuracy against the number of training pictures, for six front ends.",
+)
+page.table(
+    [
+        {
+            "Data": f"{each.conditions.dataset}, {each.conditions.image_size} px"
+            + ", validation" * (each.conditions.scored_on == "val"),
+            "Pictures": f"{each.training_images:,}",
+            "Epochs": each.conditions.epochs,
+            "Seeds": len(each.seeds(["v1", "pixels"])),
+        }
+        | {
+            measure.title(): f"{each.gain('v1', measure=measure):+.1f}"
+            for measure in ("clean", "corrupted")
+            if each.seeds(["v1", "pixels"], measure)
+        }
+        for each in sorted(gathered, key=lambda each: (each.conditions.dataset, each.training_images))
+        if each.seeds(["v1", "pixels"])
+    ],
+    "V1Block's gain over pixels, in points. With one seed the interval is over pictures alone. Imagenette is ten classes of ImageNet photographs, from a copy that was squashed to a square; its corruptions keep CIFAR's constants.",
+)
+
+# %% [markdown]
+# PROSE3
+#
+# ## What we found
+#
+# We set these targets before designing the block.
+
+# %% tags=["hide-input"]
+page.conclude({})
+page.findings(found)
+
+# %% [markdown]
+# ## What to try
+#
+# - Run [the trial](fronts_trial.ipynb) on your own pictures, and build the book with `--results`. It joins the last table.
+# - Train with `-p model single -p backbone small -p front vone`, which has all 512 cells. Does it close the gap?

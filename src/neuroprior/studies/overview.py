@@ -1,0 +1,83 @@
+"""The front page: the claims that matter most, and one figure of published against measured."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from neuroprior.evidence import style
+from neuroprior.evidence.estimates import Estimate
+
+Findings = Iterable[Mapping[str, Any]]
+
+HEADLINES = {
+    "gain-accuracy-cifar10": "A tower of model simple cells adds accuracy to ResNet-18 on CIFAR-10, points",
+    "control-pixel": "That tower does better than the same tower on plain pixels, points",
+    "noise-cifar10": "With that tower, a network keeps more of its accuracy under noise, points",
+    "contours-push-pull-corf-bsds500": "Inhibition helps the model cells find the contours that people draw: lead in F",
+    "population-qdn-trained": "A network that divides loses almost none of the information in spikes, %",
+    "population-asymptotic": "The published linear network was near its best: its loss over the least possible",
+    "population-long-training": "Division can be learned from random weights: its loss over that of a derived start",
+    "population-behaviour": "An optimal observer predicts people's choices better than a fixed rule: lead, nats",
+    "stability-norm-tanh": "Ten layers of tanh hardly stretch a small change to their input: largest stretch",
+    "stability-alpha-tanh": "With tanh, the output's change grows more slowly than the input's: exponent",
+    "fronts-clean": "Our front end with all three priors beats pixels on 1,000 training pictures, points",
+    "fronts-corrupted": "It beats them by more when the test pictures are corrupted, points",
+}
+"""By id, with a wording that needs no chapter."""
+
+_GAINS = {"CIFAR-10": "gain-accuracy-cifar10", "CIFAR-100": "gain-accuracy-cifar100"}
+_LOSSES = {"linear": "population-lin", "quadratic": "population-quad", "dividing": "population-qdn"}
+_BEST_LOSSES = ("population-asymptotic", "population-quad-optimum", "population-qdn-trained")
+_NORMS = {name: f"stability-norm-{name.lower()}" for name in ("ReLU", "tanh", "softplus")}
+
+
+def can_draw(findings: Findings) -> bool:
+    """Whether these are the findings of a book with all three studies."""
+    measured = {finding["id"] for finding in findings if finding.get("interval")}
+    return measured >= {*_GAINS.values(), *_BEST_LOSSES, *_NORMS.values()}
+
+
+def values(findings: Findings) -> list[dict[str, tuple[float, Estimate]]]:
+    """For each study, the published value and ours, by the row's name."""
+    by_id = {finding["id"]: finding for finding in findings}
+
+    def pair(published: str, measured: str) -> tuple[float, Estimate]:
+        return float(by_id[published]["published"].split()[0]), Estimate(*by_id[measured]["interval"])
+
+    losses = {name: pair(_LOSSES[name], ours) for name, ours in zip(_LOSSES, _BEST_LOSSES, strict=True)}
+    published, ratio = losses["linear"]  # that finding is the published loss over ours
+    losses["linear"] = (
+        published,
+        Estimate(published / ratio.value, published / ratio.high, published / ratio.low),
+    )
+    gains, norms = ({name: pair(claim, claim) for name, claim in rows.items()} for rows in (_GAINS, _NORMS))
+    return [gains, losses, norms]
+
+
+def summary(findings: Findings) -> str:
+    """What the figure shows, as text. Its file holds this, so that a test can tell when a copy is out of date."""
+    rows = (row for study in values(findings) for row in study.items())
+    return "; ".join(f"{name}: published {theirs:g}, measured {ours:.3g}" for name, (theirs, ours) in rows)
+
+
+def png(findings: Findings) -> bytes:
+    """The figure as a file."""
+    figure, panels = style.panels(3, 1, height=5.2, height_ratios=(2, 3, 3))
+    titles = {
+        "Receptive fields: on our shorter schedule, the gain is smaller": "accuracy that the tower adds (points)",
+        "Divisive normalisation: only the network that divides is near perfect": "information lost (%)",
+        "Saturation: small changes grow far more than published": "largest stretch after ten layers",
+    }
+    for axes, (title, label), rows in zip(panels, titles.items(), values(findings), strict=True):
+        published = {name: Estimate.exact(theirs) for name, (theirs, _) in rows.items()}
+        style.dots(axes, published, color="black", mfc="white", fmt="D", ms=6, label="published")
+        style.dots(
+            axes, {name: ours for name, (_, ours) in rows.items()}, label="measured, with its 95% interval"
+        )
+        axes.set_title(title, loc="left", weight="bold")
+        axes.set_xlabel(label)
+    panels[0].set_xlim(left=0)
+    for axes in panels[1:]:
+        axes.set_xscale("log")
+        style.plain_log(axes.xaxis)
+    style.shared_legend(figure)
+    return style.png(figure, Description=summary(findings))

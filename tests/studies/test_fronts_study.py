@@ -1,0 +1,88 @@
+"""Trials of front ends, and the estimates drawn from their records."""
+
+import numpy as np
+import pytest
+
+from neuroprior import sources
+from neuroprior.errors import UserError
+from neuroprior.evidence.records import load_records, read_record
+from neuroprior.studies.corf import neuron, physiology
+from neuroprior.studies.fronts.results import effect_weights, gather, of_protocol
+from neuroprior.studies.fronts.settings import TrialSettings
+from neuroprior.studies.fronts.trial import run_trial
+from neuroprior.studies.fronts.variants import SWITCHES, VARIANTS
+from neuroprior.vision.groups import as_hex
+
+
+def record(seed, right_of_100, **config):
+    rows = [
+        {"name": name, "images": 100, "correct": as_hex(np.arange(100) < n)}
+        for name, n in right_of_100.items()
+    ]
+    return {
+        "config": TrialSettings(seed=seed, **config).config(),
+        "provenance": {"data": {"fingerprint": "f", "images": {"train": 200}}},
+        "fronts": rows,
+    }
+
+
+def test_effects_are_those_that_were_planted():
+    planted = {
+        name: 40 + 10 * on["oriented"] + 4 * on["divisive"] + 6 * on["oriented"] * on["bounded"]
+        for name, on in SWITCHES.items()
+    }
+    (trials,) = gather([record(seed, {name: n + seed for name, n in planted.items()}) for seed in range(3)])
+    effects = [("oriented",), ("divisive",), ("bounded",), ("oriented", "bounded"), ("oriented", "divisive")]
+    assert [trials.contrast(effect_weights(*priors)).value for priors in effects] == pytest.approx(
+        [13, 4, 3, 6, 0]
+    )
+
+
+def test_only_shared_seeds_and_equal_conditions_are_compared():
+    records = [record(0, {"v1": 60, "pixels": 50}), record(1, {"v1": 99}), record(0, {"v1": 1}, epochs=3)]
+    usual, short = gather(records)
+    assert (usual.gain("v1").value, usual.accuracy("v1").value, short.accuracy("v1").value) == pytest.approx(
+        (10, 79.5, 1)
+    )
+
+
+def test_a_short_trial_learns_behind_a_front_end_with_tiny_outputs(tmp_path):
+    settings = TrialSettings(
+        fronts=("pixels", "lgn"), epochs=4, image_size=8, on=("corruptions",), out=str(tmp_path)
+    )
+    assert run_trial(settings) == read_record(tmp_path / "record.json")
+    (trials,) = gather([run_trial(settings)])
+    assert trials.accuracy("lgn").low > 60
+    assert 20 < trials.accuracy("pixels", "corrupted").value < trials.accuracy("pixels").value
+
+
+def test_a_front_ends_scores_do_not_depend_on_its_company(tmp_path):
+    def last(*fronts):
+        settings = TrialSettings(fronts=fronts, epochs=1, image_size=8, on=(), out=str(tmp_path / fronts[0]))
+        return run_trial(settings)["fronts"][-1]["correct"]
+
+    assert last("random") == last("noisy", "random")
+
+
+def test_a_wrong_name_lists_the_right_ones():
+    with pytest.raises(UserError, match=r"no V1; choose from pixels"):
+        TrialSettings.check({"fronts": "pixels,V1"})
+
+
+def test_the_books_records_cover_the_protocol_and_stay_small():
+    trials = of_protocol(gather(load_records("fronts_trial")))
+    assert trials.seeds(VARIANTS) == [0, 1, 2, 3, 4]
+    assert sum(path.stat().st_size for path in (sources.RESULTS / "fronts_trial").rglob("*.json")) < 5e6
+
+
+def test_the_physiologists_measures_on_known_cells():
+    one_octave = np.exp(-np.log(2) / 2 * (2 * np.log2(neuron.FREQUENCIES / 0.08)) ** 2)
+    assert physiology.frequency_ratio(one_octave) == pytest.approx(50, abs=0.5)
+    assert np.isnan(physiology.frequency_ratio(1 / neuron.FREQUENCIES))
+    assert physiology.suppression_index(neuron.gabor_neuron(0.1), 0.1) < 0.02
+
+    def rises_and_halves(stimulus):
+        share = (stimulus != 0.5).double().mean().item()
+        return 0.1 if share < 0.01 else 1 if share < 0.3 else 0.5
+
+    assert physiology.suppression_index(rises_and_halves, 0.11) == 0.5
