@@ -227,7 +227,7 @@ families = {
     "CORF": [neuron.CorfNeuron(scale, 0, settings.beta) for scale in scales],
     "Gabor": [cells["Gabor"]],
     "V1Block": [physiology.v1_neuron()],
-    "V1Block, no division": [physiology.v1_neuron(divisive=False)],
+    "its cells alone": [physiology.v1_neuron(divisive=False, bounded=False)],
 }
 measured = {
     name: np.array([physiology.measure(cell) for cell in family]) for name, family in families.items()
@@ -246,12 +246,14 @@ for column, (label, recorded) in enumerate(recordings.items()):
 axes[1, 1].set_xlim(-0.05, 1.25)
 page.figure(
     fig,
-    "Real cells (top) and model cells (bottom). Each CORF circle is one scale, from σ = 1 to 5. V1Block is the front end of a later chapter.",
+    "Real cells (top) and model cells (bottom). Each CORF circle is one scale, from σ = 1 to 5. V1Block is the front end of a later chapter; a cell whose curve never falls far enough has no ratio.",
     alt="Histograms of frequency ratio and suppression index in macaque V1, above the values of five kinds of model cell.",
 )
 
 # %% [markdown]
-# A model has a few kinds of cell, where the cortex has a spread. So the fair question is whether a model cell would look out of place among real ones. The conclusions below answer it. [V1Block](fronts_priors.ipynb) divides by the activity of the whole picture, so its index depends on the picture's size.
+# A model has a few kinds of cell, where the cortex has a spread. So the fair question is whether a model cell would look out of place among real ones. CORF's tuning would not, but it has almost no surround.
+#
+# [V1Block](fronts_priors.ipynb) is the reverse. It divides by the activity of the whole picture, which gives it a surround whose strength depends on the picture's size. But a lone grating is then divided by itself, and nearly any frequency drives the cell. It was designed to classify, and is a poor model of a neuron.
 #
 # ## What we found
 
@@ -277,6 +279,17 @@ page.conclude(
         "Inhibition raises the signal-to-noise ratio, but a plain threshold gives most of that gain.": (
             0 < lead_over(neuron.THRESHOLDED).value < lead_over("CORF").value / 2
         ),
+        "Plain CORF's frequency ratios are within the range of real simple cells.": (
+            abs(measured["CORF"][:, 0] - 55) < 25
+        ).all(),
+        "CORF cells have less surround suppression than most real ones.": all(
+            (measured[name][:, 1] < 0.2).all() for name in ("CORF", "push-pull CORF")
+        ),
+        "V1Block has surround suppression, but is tuned more broadly than any of the real cells.": measured[
+            "V1Block"
+        ][0, 1]
+        > 0.2
+        and not measured["V1Block"][0, 0] >= 30,
     }
 )
 page.findings(

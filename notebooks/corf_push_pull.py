@@ -75,7 +75,7 @@ page.figure(
 # Move every sub-unit β/2 away from the cell's axis. With $x_i=\rho_i\cos\phi_i$ and $y_i=\rho_i\sin\phi_i$,
 #
 # $$
-# S_\beta:\quad x_i' = x_i+\operatorname{sign}(x_i)\,\beta/2,\qquad y_i'=y_i \tag{6}
+# S_\beta:\quad\begin{aligned}x_i' &= x_i+\operatorname{sign}(x_i)\,\beta/2\\ y_i'&=y_i\end{aligned} \tag{6}
 # $$
 #
 # Then reverse every polarity. This is the *pull* cell, and the first one is the *push* cell.

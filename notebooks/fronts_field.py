@@ -62,7 +62,6 @@ page.source(nulls.Standardised.forward, nulls.random_filters)
 # %% tags=["hide-input"]
 import numpy as np
 
-from neuroprior.evidence.estimates import Estimate
 from neuroprior.studies.fronts import claims
 from neuroprior.studies.fronts.results import ATTACK_EPSILON, HELD_OUT
 from neuroprior.studies.fronts.variants import NULLS, PEERS, VARIANTS
@@ -153,7 +152,7 @@ page.say(held_out=f"{trials.gain('v1', measure='corrupted', corruptions=HELD_OUT
 
 # %% tags=["hide-input"]
 contenders = ["pixels", "v1", "corf", *PEERS, "standardised"]
-fig, (curves, hidden) = style.panels(1, 2, height=3.5)
+fig, curves = style.panels(height=3.3)
 extra = {}
 for name in field:
     levels = trials.by_seed(name, "attack")
@@ -161,7 +160,7 @@ for name in field:
         100 * np.array([[level[key] for level in seed] for seed in levels])
         for key in ("accuracy", "gradient_accuracy")
     )
-    extra[titles[name]] = Estimate.mean_of((after_gradient - after_both)[:, 1:].mean(1))
+    extra[name] = (after_gradient - after_both).mean(0).max()
     if name in contenders:
         curves.plot(
             [level["epsilon"] for level in levels[0]],
@@ -170,14 +169,16 @@ for name in field:
             **looks[name] | {"ms": 5},
         )
 curves.set(xlabel="ε (grey levels)", ylabel="accuracy (%)")
-style.dots(hidden, extra, color="black")
-hidden.set_xlabel("points that only Square took")
 style.shared_legend(fig, 3)
 page.figure(
     fig,
-    "Left: accuracy after both attacks. Right: what the attack without gradients added, as a mean over ε. A large value would mean a hidden gradient.",
-    alt="Accuracy falling with attack strength for six front ends, and the small share that only the gradient-free attack found.",
+    "Accuracy on 200 pictures after both attacks; means over five seeds.",
+    alt="Accuracy falling steeply with the attack's strength, for six front ends.",
 )
+page.say(most_hidden=f"{max(extra.values()):.1f}")
+page.prose("""
+No front end withstands an attack for long. The attack without gradients lowers none of them by more than {{most_hidden}} points beyond what the gradient found. So there is no sign of a hidden gradient, though 100 guesses are a weak search.
+""")
 
 # %% [markdown]
 # ## More pictures
@@ -187,6 +188,7 @@ page.figure(
 # %% tags=["hide-input"]
 sizes = [of_protocol(gathered, train_images=count) for count in (250, 1000, 5000, None)]
 photographs = of_protocol(gathered, "imagenette", None)
+counts = [each.training_images for each in sizes]
 fig, axes = style.panels(1, 2, height=3.8, sharey=True)
 for ax, measure in zip(axes, ("clean", "corrupted"), strict=True):
     for name in contenders:
@@ -199,7 +201,8 @@ for ax, measure in zip(axes, ("clean", "corrupted"), strict=True):
             **looks[name] | {"ms": 5},
         )
     ax.set(xscale="log", xlabel="training pictures", title=measure)
-    style.plain_log(ax.xaxis)
+    ax.set_xticks(counts, [f"{count:,}" for count in counts])
+    ax.minorticks_off()
 axes[0].set_ylabel("accuracy (%)")
 style.shared_legend(fig, 3)
 page.figure(

@@ -1,7 +1,7 @@
 # %% [markdown]
 # # Do people move their boundary?
 #
-# The network matters only if observers behave as it does. [Qamar et al. (2013)](../book/bibliography.md#The-report) tested six people at six contrasts, and made their choices public. [The ideal observer](population_task.ipynb) moves its boundary between the categories outward as contrast falls. Do people?
+# The network matters only if observers behave as it does. [Qamar et al. (2013)](../book/bibliography.md#Qamar-et-al) tested six people at six contrasts, and made their choices public. [The ideal observer](population_task.ipynb) moves its boundary between the categories outward as contrast falls. Do people?
 #
 # **In short.** For most of them a moving boundary predicts their choices better than a fixed one. But they differ so much that six are too few to be sure.
 #

@@ -1,7 +1,7 @@
 # %% [markdown]
 # # Three networks that read spikes
 #
-# [Qamar et al. (2013)](../book/bibliography.md#The-report) trained three networks, or *readouts*, to tell the category from the spike counts $\mathbf r$. Only the one that divides came close to [the ideal observer](population_task.ipynb). But a large loss can mean that a network *cannot* do better, or that its training stopped early. Which was it?
+# [Qamar et al. (2013)](../book/bibliography.md#Qamar-et-al) trained three networks, or *readouts*, to tell the category from the spike counts $\mathbf r$. Only the one that divides came close to [the ideal observer](population_task.ipynb). But a large loss can mean that a network *cannot* do better, or that its training stopped early. Which was it?
 #
 # **In short.** It is their form. The two that do not divide can do better than published, but even at their best they lose many times more information.
 #
@@ -40,7 +40,7 @@ settings = FitsSettings.from_notebook(globals())
 # \end{aligned}
 # $$
 #
-# Each gives the log odds of the narrow category. In the code, LIN and QUAD are the first `forward`. QDN is the third term of the second; [a later chapter](population_lesions.ipynb) uses its other two.
+# Each gives the log odds of the narrow category. In the code, LIN and QUAD are a `Polynomial`. QDN is the third term of the `General` network; [a later chapter](population_lesions.ipynb) uses its other two.
 
 # %% tags=["remove-input"]
 from neuroprior.evidence import page

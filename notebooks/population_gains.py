@@ -56,7 +56,7 @@ ax.semilogx(sweep, ideal, label="the ideal observer")
 ax.semilogx(
     sweep, ideal[15] * (sweep / sweep[15]) ** 2, "--", label="a pure quadratic that is right at one gain"
 )
-ax.set(xlabel="gain", ylabel="log odds of narrow", ylim=(2.5 * -abs(ideal).max(), None))
+ax.set(xlabel="gain", ylabel="log odds of narrow", ylim=(2.5 * -abs(ideal).max(), max(1, ideal.max() + 1)))
 ax.legend()
 style.plain_log(ax.xaxis)
 page.figure(

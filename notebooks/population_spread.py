@@ -1,7 +1,7 @@
 # %% [markdown]
 # # Does the paper's rule give the paper's numbers?
 #
-# [Qamar et al. (2013)](../book/bibliography.md#The-report) report losses of 41.7%, 21.0% and 0.39% for [their three networks](population_fits.ipynb): the linear LIN, the quadratic QUAD, and QDN, which divides. Does their training rule give those numbers?
+# [Qamar et al. (2013)](../book/bibliography.md#Qamar-et-al) report losses of 41.7%, 21.0% and 0.39% for [their three networks](population_fits.ipynb): the linear LIN, the quadratic QUAD, and QDN, which divides. Does their training rule give those numbers?
 #
 # **In short.** We cannot tell. Our version of the rule is so unstable that its runs disagree with each other more than with the paper.
 #

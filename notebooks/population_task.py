@@ -1,11 +1,11 @@
 # %% [markdown]
 # # A task that needs division
 #
-# [Qamar et al. (2013)](../book/bibliography.md#The-report) showed people and monkeys a grating, at a contrast that changed from trial to trial, and asked which of two categories its orientation came from. What must a network compute to answer as well as possible from noisy spikes?
+# [Qamar et al. (2013)](../book/bibliography.md#Qamar-et-al) showed people and monkeys a grating, at a contrast that changed from trial to trial, and asked which of two categories its orientation came from. What must a network compute to answer as well as possible from noisy spikes?
 #
 # **In short.** It must divide. The best answer has two terms, and one is a *divisive normalisation*: a neuron's drive, divided by the summed activity of its neighbours. That operation is found all over the cortex.
 #
-# The rest of this part reruns their network, and [the report](../book/bibliography.md#The-report), a later and unsigned one, that replicated and corrected it. The model neurons are a [Population](../book/manual/api.md#neuroprior.population).
+# The rest of this part reruns their network, and [the report](../book/bibliography.md#The-report) that later replicated and corrected it. The model neurons are a [Population](../book/manual/api.md#neuroprior.population).
 
 # %% tags=["parameters"]
 neurons = 41

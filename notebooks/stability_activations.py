@@ -3,7 +3,7 @@
 #
 # A real neuron cannot fire arbitrarily fast. [The stability paper](../book/bibliography.md#The-stability-paper) argues that an *activation*, the function that turns a unit's input into its output, should *saturate* in the same way. That is said to make a deep network stable: small changes to the input stay small. It compares untrained networks that differ only in their activation.
 #
-# Is the comparison set up so that saturation can help?
+# As the paper sets them up, can those networks damp?
 #
 # **In short.** No. To be fair to each activation, the paper rescales it, and that makes the saturating ones steep. Steep activations amplify.
 

@@ -125,9 +125,9 @@ page.conclude(
         "In the paper's window, α is within 0.02 of 1 for every activation.": all(
             abs(e.value - 1) < 0.02 for e in deepest(alpha).values()
         ),
-        "For tanh it falls clearly below 1 only when the perturbation outgrows the input.": all_depths(wide)[
-            "tanh"
-        ].high
+        "A window that reaches past the input's own length gives tanh an α clearly below 1.": all_depths(
+            wide
+        )["tanh"].high
         < 0.95,
     }
 )

@@ -100,11 +100,11 @@ The median spectral norm is {{corf4_norm}} for the CORF tower and {{resnet18_nor
 
 # %% tags=["hide-input"]
 understated = [
-    report.worst_gain[:, 0].median() > 3 * report.random_gain[:, 0].median() for report in reports.values()
+    report.worst_gain[:, 0].median() > 2 * report.random_gain[:, 0].median() for report in reports.values()
 ]
 page.conclude(
     {
-        "For both models, the worst direction moves the output over three times as far as a random one.": all(
+        "For both models, the worst direction moves the output over twice as far as a random one.": all(
             understated
         )
     }

@@ -3,7 +3,7 @@
 #
 # How is a network trained in this book, and how do you train one on pictures of your own?
 #
-# **In short.** With one call to [train](../book/manual/api.md#neuroprior.vision). This notebook trains one model on one data set, shows how well it did and where it failed, and writes the record that the other chapters read. Every training run in this book is this notebook with other parameters:
+# **In short.** With one call to [train](../book/manual/api.md#neuroprior.vision). This notebook trains one model on one data set, shows how well it did and where it failed, and writes the record that the other chapters read. Every training run in this part is this notebook with other parameters:
 #
 # ```shell
 # neuroprior run train -p dataset cifar10 -p model two_tower -p seed 1
@@ -14,9 +14,7 @@
 # %% tags=["parameters"]
 dataset = "digits"  # a folder of class folders, or digits, cifar10, cifar100, imagenet100, imagenette or tiny_imagenet
 data_dir = ""  # a local copy of a named data set
-model = (
-    "two_tower"  # resnet18, two_tower, corf4, corf6, pixel_two_tower, grey_two_tower, resnet18_head or single
-)
+model = "two_tower"  # resnet18, two_tower, corf4, corf6, single, or a control such as pixel_two_tower
 epochs = None  # here and below, None takes a value that suits the data and the model
 seed = 0
 device = "auto"  # CUDA when there is one

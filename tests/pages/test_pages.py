@@ -41,7 +41,7 @@ FAULTS = r"""() => {
 # What a reader could see only by scrolling sideways, and values that have lost their column's name.
 OUT_OF_VIEW = """() => {
   const shown = (selector) => [...document.querySelectorAll(selector)].filter((node) => node.checkVisibility());
-  const edge = document.querySelector("article").getBoundingClientRect().right + 2;
+  const edge = document.querySelector("main").getBoundingClientRect().right + 2;
   const unnamed = shown(".np-stacked td").filter((cell) => getComputedStyle(cell, "::before").content === "none");
   return [
     ...shown("article td, article th, article img").filter((node) => node.getBoundingClientRect().right > edge),

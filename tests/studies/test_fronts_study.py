@@ -56,6 +56,15 @@ def test_a_short_trial_learns_behind_a_front_end_with_tiny_outputs(tmp_path):
     assert 20 < trials.accuracy("pixels", "corrupted").value < trials.accuracy("pixels").value
 
 
+def test_colour_noise_does_not_swamp_a_network_that_learned_from_grey_pictures(tmp_path):
+    (trials,) = gather([run_trial(TrialSettings(fronts=("v1",), epochs=6, out=str(tmp_path)))])
+    assert (
+        trials.contrast({"v1": 1}, "corrupted", ["gaussian_noise"]).value
+        > trials.accuracy("v1").value - 10
+        > 60
+    )
+
+
 def test_a_front_ends_scores_do_not_depend_on_its_company(tmp_path):
     def last(*fronts):
         settings = TrialSettings(fronts=fronts, epochs=1, image_size=8, on=(), out=str(tmp_path / fronts[0]))

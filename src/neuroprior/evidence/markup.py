@@ -7,8 +7,10 @@ from typing import Any
 from jinja2 import Environment, PackageLoader
 from markupsafe import Markup, escape
 
-# An interval, a mean with its spread, or a name such as CIFAR-10.
-_UNBROKEN = re.compile(r"\[[^\s\[\]]{1,12}, [^\s\[\]]{1,12}\]|[\d.]+ ± [\d.]+|\b[A-Z][A-Za-z]+-F?\d+\b")
+# An interval, a mean with its spread, a name such as CIFAR-10, a date, or a number such as 2e-23.
+_UNBROKEN = re.compile(
+    r"\[[^\s\[\]]{1,12}, [^\s\[\]]{1,12}\]|[\d.]+ ± [\d.]+|\b[A-Z][A-Za-z]+-F?\d+\b|\b\d{4}-\d\d-\d\d|\de-\d+"
+)
 
 templates = Environment(loader=PackageLoader(__package__), autoescape=True, trim_blocks=True)
 templates.filters["unbroken"] = lambda value: Markup(

@@ -87,7 +87,11 @@ def figure(drawing: Figure | bytes, caption: str, alt: str) -> None:
 
 def source(*functions: Any) -> None:
     """Show the code of library functions as it is now."""
-    code = "\n\n".join(dedent(inspect.getsource(function)) for function in functions)
+    listings = []
+    for function in functions:
+        owner = function.__qualname__.rpartition(".")[0]
+        listings.append(f"# In the class {owner}\n" * bool(owner) + dedent(inspect.getsource(function)))
+    code = "\n\n".join(listings)
     _show({"text/markdown": "```python\n" + code + "```"})
 
 

@@ -53,7 +53,7 @@ class DivisiveNorm(nn.Module):
 
 
 class Bounded(nn.Module):
-    """A saturating activation, y = b tanh(x / b): the identity near zero, and never beyond ±`bound`.
+    """A saturating activation, y = b tanh(x / b): the identity near zero, and never beyond ±b, the `bound`.
 
     >>> Bounded(2)(torch.tensor([0.01, 100.0]))
     tensor([0.0100, 2.0000])

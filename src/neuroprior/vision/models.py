@@ -22,6 +22,20 @@ class _SparingPool(nn.AdaptiveAvgPool2d):
         return maps if maps.shape[-2:] == (self.output_size,) * 2 else super().forward(maps)
 
 
+class _Standardise(nn.BatchNorm2d):
+    """Gives a front end's channels unit variance. A backbone expects that, and CORF's are some hundredths."""
+
+    def __init__(self, channels: int) -> None:
+        super().__init__(channels, eps=1e-8, affine=False)
+
+    def forward(self, maps: Tensor) -> Tensor:
+        maps = super().forward(maps)
+        if self.training or self.running_var is None:
+            return maps
+        # A channel that never varied in training, such as colour on grey pictures, would be amplified enormously.
+        return maps * (self.running_var > 1e-12)[:, None, None]
+
+
 class _AsPublished(nn.Module):
     """Turns centred pixels into those that published weights expect. The constants are stored with the weights."""
 
@@ -106,8 +120,7 @@ def _deep_tower(
 ) -> tuple[nn.Sequential, int]:
     layers = OrderedDict(front=front)
     if not isinstance(front, Pixels):
-        # A backbone expects channels of about unit size, and CORF's are some hundredths.
-        layers["standardise"] = nn.BatchNorm2d(front.out_channels, eps=1e-8, affine=False)
+        layers["standardise"] = _Standardise(front.out_channels)
     elif pretrained:
         layers["standardise"] = _AsPublished(timm_config(backbone, pretrained), front.grey)
     if backbone in BACKBONES and not pretrained:
