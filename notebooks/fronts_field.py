@@ -40,7 +40,7 @@ page.source(PushPullConv.forward)
 # %% [markdown]
 # Both were made for larger networks and far more data, so this is not their authors' test. To keep the trials affordable, our VOneBlock has 32 cells where the original has 512, and it has none of the original's noise. Each peer, and the blur below, got the better of two settings on validation pictures. V1Block got the best of 15, which favours it.
 #
-# ## Six nulls
+# ## Seven nulls
 #
 # A *null* keeps something that V1Block does, and drops the biology.
 #
@@ -52,6 +52,7 @@ page.source(PushPullConv.forward)
 # | Random filters alone | Does any fixed bank of this shape help, with no division or saturation? |
 # | Random filters in V1Block | With division and saturation, must the filters be oriented? |
 # | Learned filters in V1Block | Could the network learn better ones from that random start? |
+# | Learned, balanced filters | Could it, if each must sum to zero as a Gabor filter does? We added this after the last one did badly |
 
 # %% tags=["remove-input"]
 page.source(nulls.Standardised.forward, nulls.random_filters)
@@ -71,7 +72,7 @@ titles = {name: VARIANTS[name].title for name in field} | {"corf": "CORF"}
 looks = {"pixels": {"color": "black", "marker": "*", "ms": 10}}
 for name, colour in zip(["v1", "corf", *PEERS], style.COLOURS, strict=False):
     looks[name] = {"color": colour, "marker": "o", "ms": 7}
-for name, marker in zip(NULLS, "sDX^v<", strict=True):
+for name, marker in zip(NULLS, "sDX^v<>", strict=True):
     looks[name] = {"color": "#555555", "marker": marker, "mfc": "white", "ms": 6}
 
 fig, axes = style.panels(1, 2, height=4.3, sharex=True)
@@ -91,7 +92,7 @@ style.shared_legend(fig, 3)
 page.figure(
     fig,
     "Trained on 1,000 pictures; means over five seeds. Up and to the right is better. Hollow marks are nulls.",
-    alt="Corrupted and attacked accuracy against clean accuracy, for eleven front ends.",
+    alt="Corrupted and attacked accuracy against clean accuracy, for twelve front ends.",
 )
 page.table(
     [

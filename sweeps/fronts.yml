@@ -12,6 +12,7 @@ grids:
     fronts:
       - [pixels, v1, corf, vone, push_pull_conv, standardised, blurred, noisy, random_plain, random, learned,
          no_prior, bounded, divisive, divisive_bounded, oriented, oriented_bounded, oriented_divisive]
+  - {seed: [0, 1, 2, 3, 4], on: [[corruptions, attack, jacobian]], fronts: balanced}
   # From grey pixels to the paper's layer.
   - seed: [0, 1, 2, 3, 4]
     on: [[]]

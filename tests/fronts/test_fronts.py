@@ -12,7 +12,7 @@ from scipy import ndimage
 from neuroprior.corf import PushPullCORF, geometry, reference
 from neuroprior.fronts import FRONTS, LGN, Bounded, DivisiveNorm, GaborBank, PushPullConv, V1Block, VOneBlock
 from neuroprior.fronts.filters import Blur
-from neuroprior.fronts.nulls import NoisyPixels, random_filters
+from neuroprior.fronts.nulls import NoisyPixels, balanced_filters, random_filters
 from neuroprior.fronts.peers import draw_cells
 from neuroprior.fronts.steps import SummedCells, fixed_corf
 
@@ -167,6 +167,9 @@ def test_the_nulls_differ_from_the_block_only_as_they_say():
     )
     torch.testing.assert_close(fixed.sum((1, 2, 3)), torch.zeros(16))
     torch.testing.assert_close(fixed.flatten(1).norm(dim=1), torch.ones(16))
+    balanced = balanced_filters()
+    balanced.cells.parametrizations.kernels.original.data += torch.rand(fixed.shape)
+    torch.testing.assert_close(balanced.cells.kernels.sum((1, 2, 3)), torch.zeros(16))
     grey = torch.full((50, 3, 8, 8), 0.5)
     assert NoisyPixels().eval()(grey).std() == 0
     assert NoisyPixels().train()(grey).std() == pytest.approx(0.1 / 3**0.5 / 0.25, rel=0.2)

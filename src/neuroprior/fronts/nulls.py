@@ -2,6 +2,7 @@
 
 import torch
 from torch import Tensor, nn
+from torch.nn.utils import parametrize
 
 from neuroprior.fronts.basic import Pixels
 from neuroprior.fronts.filters import Blur
@@ -44,4 +45,17 @@ def random_filters(divisive: bool = True, bounded: bool = True, learned: bool = 
     kernels -= envelopes * kernels.sum((2, 3), keepdim=True) / envelopes.sum((2, 3), keepdim=True)
     kernels /= kernels.norm(dim=(2, 3), keepdim=True)
     block.cells.kernels = nn.Parameter(kernels) if learned else kernels
+    return block
+
+
+class _Balance(nn.Module):
+    def forward(self, kernels: Tensor) -> Tensor:
+        centred = kernels - kernels.mean((2, 3), keepdim=True)
+        return centred / centred.norm(dim=(2, 3), keepdim=True)
+
+
+def balanced_filters(divisive: bool = True, bounded: bool = True) -> V1Block:
+    """Learned random filters that keep a sum of zero and a length of one, as Gabor filters have."""
+    block = random_filters(divisive, bounded, learned=True)
+    parametrize.register_parametrization(block.cells, "kernels", _Balance())
     return block

@@ -38,4 +38,5 @@ FRONTS = {
     "noisy": Front(later("fronts.nulls:NoisyPixels")),
     "random_filters": Front(later("fronts.nulls:random_filters"), ("divisive", "bounded")),
     "learned_filters": Front(later("fronts.nulls:random_filters", learned=True), ("divisive", "bounded")),
+    "balanced_filters": Front(later("fronts.nulls:balanced_filters"), ("divisive", "bounded")),
 }

@@ -21,7 +21,7 @@ from papermill.parameterize import parameterize_notebook
 from neuroprior.errors import UserError
 from neuroprior.evidence import runs
 from neuroprior.files import replacing
-from neuroprior.publishing.notebook_files import KERNEL, Declared, find_notebook, read_notebook
+from neuroprior.publishing.notebook_files import Declared, find_notebook, prepare_for_jupyter, read_notebook
 
 _FOLDER = """
 from neuroprior.evidence import runs
@@ -74,7 +74,7 @@ def execute(
     notebook = read_notebook(source)
     notebook.metadata.pop("jupytext", None)
     notebook.metadata.papermill = {}
-    notebook.metadata.kernelspec = KERNEL
+    prepare_for_jupyter(notebook)
     last_cell = f"import json\nreport = None\n{epilogue}\nprint(json.dumps(report))"
     notebook.cells.append(nbformat.v4.new_code_cell(last_cell))
     for cell in notebook.cells:

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import jupytext
+import nbformat
 from nbformat import NotebookNode
 
 from neuroprior import sources
@@ -38,6 +39,14 @@ def read_notebook(source: Path) -> NotebookNode:
     except Exception as error:  # JSON, nbformat and Jupytext each raise their own kinds
         reason = str(error).partition("\n")[0][:80]
         raise UserError(f"{source} is damaged, or not a notebook ({reason})") from None
+
+
+def prepare_for_jupyter(notebook: NotebookNode) -> None:
+    """Name the kernel, and fold the code that the book hides."""
+    notebook.metadata.kernelspec = nbformat.from_dict(KERNEL)
+    for cell in notebook.cells:
+        if {"hide-input", "remove-input"} & set(cell.metadata.get("tags", ())):
+            cell.metadata.jupyter = {"source_hidden": True}
 
 
 class Declared:

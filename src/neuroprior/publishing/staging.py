@@ -10,7 +10,7 @@ import nbformat
 from nbformat import NotebookNode
 from nbformat.v4 import new_code_cell, new_markdown_cell
 
-from neuroprior.publishing.notebook_files import KERNEL, read_notebook
+from neuroprior.publishing.notebook_files import prepare_for_jupyter, read_notebook
 
 _LOCAL_LINK = re.compile(r"\]\(([\w./]+\.(?:ipynb|md))(?:#([^)]+))?\)")
 
@@ -18,12 +18,11 @@ _LOCAL_LINK = re.compile(r"\]\(([\w./]+\.(?:ipynb|md))(?:#([^)]+))?\)")
 def runnable(source: Path) -> NotebookNode:
     """A source as a notebook without outputs, which names its kernel and has cell ids that do not churn."""
     notebook = read_notebook(source)
-    notebook.metadata = nbformat.from_dict({"kernelspec": KERNEL})
+    notebook.metadata = nbformat.from_dict({})
+    prepare_for_jupyter(notebook)
     for number, cell in enumerate(notebook.cells):
         cell.id = f"cell-{number}"
         cell.metadata.pop("lines_to_next_cell", None)
-        if "remove-input" in cell.metadata.get("tags", ()):
-            cell.metadata.jupyter = {"source_hidden": True}
     return notebook
 
 

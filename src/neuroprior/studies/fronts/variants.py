@@ -49,6 +49,7 @@ NULLS = {
     "random_plain": _variant("random filters alone", "random_filters", divisive=False, bounded=False),
     "random": _variant("random filters in V1Block", "random_filters"),
     "learned": _variant("learned filters in V1Block", "learned_filters"),
+    "balanced": _variant("learned, balanced filters", "balanced_filters"),
 }
 VARIANTS = (
     {"pixels": _variant("pixels", "pixels")}
