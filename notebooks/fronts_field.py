@@ -3,7 +3,7 @@
 #
 # [V1Block](fronts_priors.ipynb) beats plain pixels. But other people have built front ends from the same biology, and a gain may need no biology at all. How does it compare?
 #
-# **In short.** ANSWER
+# **In short.** With few training pictures it is the best of them, on clean and on corrupted pictures. Simply standardising each picture gives a good part of its gain under corruption. It is no defence against an adversary.
 
 # %% tags=["parameters"]
 results = ""  # a folder of your own run folders
@@ -107,9 +107,17 @@ page.table(
 )
 found = list(claims.of_targets(trials))
 page.quote(found)
+page.say(lgn_short=f"{trials.gain('lgn', over='v1'):+.1f}")
+
+# %% tags=["remove-input"]
+page.prose("""
+V1Block gains {{fronts-clean}} points over pixels on clean pictures, and {{fronts-corrupted}} on corrupted ones. Both are near our targets of 4 and 10, and neither interval clears its target.
+
+No null explains the clean gain. But [the ladder](fronts_ladder.ipynb) holds a cheaper rival: LGN cells alone, which are centre and surround with no orientation, differ from V1Block on clean pictures by only {{lgn_short}}. We did not score them under corruption.
+""")
 
 # %% [markdown]
-# PROSE1
+# The learned filters do badly. They share the recipe that was chosen for pixels, so a rate of their own might serve them better. The front ends that do best under attack are all less accurate than pixels on clean pictures.
 #
 # ## Which corruptions?
 #
@@ -146,9 +154,12 @@ page.figure(
 )
 page.say(held_out=f"{trials.gain('v1', measure='corrupted', corruptions=HELD_OUT):+.1f}")
 
+# %% tags=["remove-input"]
+page.prose("""
+On the ten corruptions that had no part in its design, V1Block gains {{held_out}} points. Several of those are close relatives of the three that had.
+""")
+
 # %% [markdown]
-# PROSE2
-#
 # ## Stronger attacks
 
 # %% tags=["hide-input"]
@@ -239,7 +250,19 @@ page.table(
 # We set these targets before designing the block.
 
 # %% tags=["hide-input"]
-page.conclude({})
+rivals = [name for name in field if name != "v1"]
+page.conclude(
+    {
+        "From 1,000 pictures, V1Block beats every peer and null, clean and corrupted.": all(
+            trials.gain("v1", name, measure).low > 0 for name in rivals for measure in ("clean", "corrupted")
+        ),
+        "Standardising each picture gives over a third of its gain under corruption.": (
+            trials.gain("standardised", measure="corrupted").value
+            > trials.gain("v1", measure="corrupted").value / 3
+        ),
+        "Under attack it is not clearly better than pixels.": trials.gain("v1", measure="attacked").low < 0,
+    }
+)
 page.findings(found)
 
 # %% [markdown]

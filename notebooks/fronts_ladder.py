@@ -3,7 +3,7 @@
 #
 # A network that sees through the CORF layer is [less accurate than one that sees grey pixels](two_tower_results.ipynb). The layer does many things at once. Which of them costs the accuracy?
 #
-# **In short.** ANSWER
+# **In short.** Mostly the inhibition, at its starting strength. Pooling along an edge costs accuracy too. Both are made worse by cells that are as wide as the picture. The model's first stage, the LGN cells, actually beats grey pixels.
 
 # %% tags=["parameters"]
 results = ""  # a folder of your own run folders
@@ -83,8 +83,15 @@ page.say(
     **{name: f"{change:+.1f}" for name, change in changes.items()},
 )
 
+# %% tags=["remove-input"]
+page.prose("""
+The whole ladder changes accuracy by {{total}} points. The largest fall is the pull's, {{pulled}}. The pictures show why: it leaves a few isolated edges, and erases all texture. That suits a line drawing, but texture tells classes apart.
+
+The first rung is a gain, of {{lgn}}. The next gives it back, {{summed}}, as each cell smears its input along many pixels. The geometric mean, which is the model's own idea, does no harm.
+""")
+
 # %% [markdown]
-# PROSE1
+# [Removing the pull from the paper's network](two_tower_results.ipynb) changed little. There is no conflict: in that longer training k falls to about a quarter of its start, so little pull is left to remove.
 #
 # ## Is the picture too small?
 #
@@ -112,13 +119,26 @@ enlarging = trials.gain("scales_enlarged", over="scales")
 still_lost = trials.gain("scales_enlarged", over="grey")
 page.say(enlarging=f"{enlarging:+.1f}", still_lost=f"{still_lost:+.1f}")
 
+# %% tags=["remove-input"]
+page.prose("""
+With 17 scales, enlarging changes accuracy by {{enlarging}} points. So small pictures are unfair to the layer. But it still differs from grey pixels by {{still_lost}}.
+""")
+
 # %% [markdown]
-# PROSE2
-#
 # ## What we found
 
 # %% tags=["hide-input"]
-page.conclude({})
+page.conclude(
+    {
+        "The pull costs more than any other rung.": min(changes, key=lambda name: changes[name].value)
+        == "pulled",
+        "LGN cells alone beat grey pixels, and pooling them along an edge loses that.": changes["lgn"].low
+        > 0
+        > changes["summed"].high,
+        "The geometric mean costs nothing.": changes["multiplied"].value > 0,
+        "Smaller cells win back part of the loss, and not all.": enlarging.low > 0 > still_lost.high,
+    }
+)
 
 # %% [markdown]
 # The order of the rungs is ours, and a change may cost more or less in another order. These trials also use the layer alone, on few pictures. In the paper's network a ResNet stands beside it and makes up for much of what it drops.

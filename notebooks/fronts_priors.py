@@ -3,7 +3,7 @@
 #
 # A *prior* is something that a network is given, and need not learn. The three studies of this book each test one: oriented cells, divisive normalisation and saturation. Do they help when one network has all three, and which does the work?
 #
-# **In short.** ANSWER
+# **In short.** Each helps a little on clean pictures. On spoilt ones, orientation and division do most of the work. Against an adversary only orientation helps.
 
 # %% tags=["parameters"]
 results = ""  # a folder of your own run folders
@@ -153,9 +153,12 @@ page.say(
     }
 )
 
+# %% tags=["remove-input"]
+page.prose("""
+On clean pictures the largest effect is orientation's, and it is only {{oriented_clean}} points. Under corruption that grows to {{oriented_corrupted}}, and division adds {{divisive_corrupted}}. The block with no prior at all is not plain pixels: it still has its round cells and its colour path.
+""")
+
 # %% [markdown]
-# PROSE1
-#
 # ## Does saturation make a trained network stable?
 #
 # The stability study measures untrained networks. Here we can ask its question of trained ones. [The Jacobian's norm](stability_activations.ipynb#The-Jacobian-is-a-product) is the most that a small change of the picture can be stretched on its way to the outputs. [probe](stability_probe.ipynb) finds it at 20 test pictures, and we take each network's median.
@@ -184,13 +187,32 @@ log_ratio = Estimate.mean_of(
 norm_ratio = Estimate(*np.exp([log_ratio.value, log_ratio.low, log_ratio.high]))
 page.say(norm_ratio=f"{norm_ratio:.2f}")
 
+# %% tags=["remove-input"]
+page.prose("""
+Bounding the block multiplies the norm by {{norm_ratio}}, where a value under 1 would be damping. It changes accuracy under attack by {{bounded_attacked}} points. So there is no sign that it steadies a trained network, whose later layers are free to undo it. This tests one bounded layer, and not a network that is bounded throughout.
+""")
+
 # %% [markdown]
-# PROSE2
-#
 # ## What we found
 
 # %% tags=["hide-input"]
-page.conclude({})
+corrupted = effects["corrupted"]
+page.conclude(
+    {
+        "Each prior raises clean accuracy, by under three points.": all(
+            0 < effect.value < 3 for effect in effects["clean"].values()
+        ),
+        "Under corruption, orientation and division each add more than saturation.": min(
+            corrupted["oriented"].low, corrupted["divisive"].low
+        )
+        > corrupted["bounded"].value,
+        "Only orientation helps against the attack.": [
+            prior for prior, effect in effects["attacked"].items() if effect.low > 0
+        ]
+        == ["oriented"],
+        "Saturation does not lower the Jacobian's norm.": norm_ratio.high >= 1,
+    }
+)
 
 # %% [markdown]
 # ## What to try
