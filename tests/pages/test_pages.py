@@ -115,10 +115,11 @@ def test_the_readme_has_the_books_figure_and_numbers(page):
         findings()
     )
     readme = (sources.ROOT / "README.md").read_text(encoding="utf-8")
-    numbers = re.findall(r"\d+\.\d+", readme.partition("## Findings")[2].partition("\n## ")[0])
+    numbers = re.findall(r"\d+(?:\.\d+)?", readme.partition("## Findings")[2].partition("\n## ")[0])
     page.goto((HTML / "index.html").as_uri())
     assert page.locator(".np-claims tbody tr").count() == len(overview.HEADLINES)
-    assert numbers and set(numbers) <= set(re.findall(r"\d+\.\d+", page.inner_text("article")))
+    front = page.inner_text("article")
+    assert numbers and [n for n in numbers if not re.search(rf"(?<![\d.]){re.escape(n)}(?!\d)", front)] == []
 
 
 def test_a_notebook_downloads_from_disk_and_papermill_runs_it(page, tmp_path):

@@ -10,7 +10,6 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from neuroprior import sources
 from neuroprior.errors import UserError
 from neuroprior.evidence.claims import Claim, Within
 from neuroprior.evidence.estimates import Estimate
@@ -195,21 +194,5 @@ def test_average_precision_is_the_area_under_a_known_curve():
 
 
 def test_a_study_that_the_scoreboard_does_not_list_is_an_error():
-    with pytest.raises(UserError, match="no study fronts"):
-        scoreboard([{"study": "fronts"}])
-
-
-def test_the_readmes_figures_on_division_and_the_readings_are_the_records():
-    readme = (sources.ROOT / "README.md").read_text(encoding="utf-8")
-    (division,) = load_records("population_division")
-    at_32 = division["test_gains"].index(32)
-    dividing, generic = (
-        np.median([row["by_gain"][at_32] for row in where(division["low_gains"], readout=name)])
-        for name in ("qdn", "mlp")
-    )
-    assert f"loses {dividing:.2g}% and the generic one {generic:.2g}%" in readme
-    holds = stability.verdicts(*load_records("stability_readings")) == "reproduced"
-    assert (
-        f"Of {holds.shape[1]} readings of the paper, the best bears out {holds.sum(0).max()} of its {len(holds)}"
-        in readme
-    )
+    with pytest.raises(UserError, match="no study memory"):
+        scoreboard([{"study": "memory"}])
