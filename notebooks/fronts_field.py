@@ -3,7 +3,7 @@
 #
 # [V1Block](fronts_priors.ipynb) beats plain pixels. But other people have built front ends from the same biology, and a gain may need no biology at all. How does it compare?
 #
-# **In short.** With few training pictures it is the best of them, on clean and on corrupted pictures. Simply standardising each picture gives a good part of its gain under corruption. It is no defence against an adversary.
+# **In short.** With few training pictures it is the best of them, on clean and on corrupted pictures. Simply standardising each picture gives a good part of its gain under corruption. With all of CIFAR-10 only that gain is left, and plain pixels are ahead on clean pictures. It is no defence against an adversary.
 
 # %% tags=["parameters"]
 results = ""  # a folder of your own run folders
@@ -242,9 +242,17 @@ page.table(
     "V1Block's gain over pixels, in points. With one seed the interval is over pictures alone. Imagenette is ten classes of ImageNet photographs, from a copy that was squashed to a square; its corruptions keep CIFAR's constants.",
 )
 
+# %% tags=["remove-input"]
+everything = sizes[-1]
+page.say(
+    all_clean=f"{everything.gain('v1'):+.1f}",
+    all_corrupted=f"{everything.gain('v1', measure='corrupted'):+.1f}",
+)
+page.prose("""
+On clean pictures it does shrink, and then it reverses. With all of CIFAR-10 the gain is {{all_clean}} points, from one seed. The gain under corruption stays, at {{all_corrupted}}: clean training pictures cannot teach that, however many there are.
+""")
+
 # %% [markdown]
-# PROSE3
-#
 # ## What we found
 #
 # We set these targets before designing the block.
@@ -261,6 +269,12 @@ page.conclude(
             > trials.gain("v1", measure="corrupted").value / 3
         ),
         "Under attack it is not clearly better than pixels.": trials.gain("v1", measure="attacked").low < 0,
+        "With all of CIFAR-10 it is behind pixels on clean pictures, and ahead on corrupted ones.": (
+            everything.gain("v1").value < 0 < everything.gain("v1", measure="corrupted").low
+        ),
+        "On Imagenette's larger photographs it is ahead on both.": all(
+            photographs.gain("v1", measure=measure).low > 0 for measure in ("clean", "corrupted")
+        ),
     }
 )
 page.findings(found)
