@@ -279,9 +279,9 @@ page.conclude(
         "Inhibition raises the signal-to-noise ratio, but a plain threshold gives most of that gain.": (
             0 < lead_over(neuron.THRESHOLDED).value < lead_over("CORF").value / 2
         ),
-        "Plain CORF's frequency ratios are within the range of real simple cells.": (
-            abs(measured["CORF"][:, 0] - 55) < 25
-        ).all(),
+        "Where plain CORF has a frequency ratio, it is within the range of real simple cells.": (
+            30 < np.nanmin(measured["CORF"][:, 0]) <= np.nanmax(measured["CORF"][:, 0]) < 80
+        ),
         "CORF cells have less surround suppression than most real ones.": all(
             (measured[name][:, 1] < 0.2).all() for name in ("CORF", "push-pull CORF")
         ),

@@ -72,13 +72,13 @@ page.figure(
 # %% [markdown]
 # ## A second cell, wider and opposite
 #
-# Move every sub-unit β/2 away from the cell's axis. With $x_i=\rho_i\cos\phi_i$ and $y_i=\rho_i\sin\phi_i$,
+# Move every sub-unit β/2 away from the cell's axis. Its height $y_i=\rho_i\sin\phi_i$ stays, and $x_i=\rho_i\cos\phi_i$ becomes
 #
 # $$
-# S_\beta:\quad\begin{aligned}x_i' &= x_i+\operatorname{sign}(x_i)\,\beta/2\\ y_i'&=y_i\end{aligned} \tag{6}
+# x_i' = x_i+\operatorname{sign}(x_i)\,\beta/2 \tag{6}
 # $$
 #
-# Then reverse every polarity. This is the *pull* cell, and the first one is the *push* cell.
+# The paper calls this cell $S_\beta$. Now reverse every polarity. This is the *pull* cell, and the first one is the *push* cell.
 #
 # $$
 # \hat S_\beta:\quad \delta_i'=-\delta_i \tag{7}

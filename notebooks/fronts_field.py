@@ -3,7 +3,7 @@
 #
 # [V1Block](fronts_priors.ipynb) beats plain pixels. But other people have built front ends from the same biology, and a gain may need no biology at all. How does it compare?
 #
-# **In short.** With few training pictures it is the best of them, on clean and on corrupted pictures. Simply standardising each picture gives a good part of its gain under corruption. With all of CIFAR-10 only that gain is left, and plain pixels are ahead on clean pictures. It is no defence against an adversary.
+# **In short.** With few training pictures it is the best of them, on clean and on corrupted pictures. Simply standardising each picture gives a good part of its gain under corruption. With all of CIFAR-10 it is still ahead under corruption, but plain pixels are ahead on clean pictures. It is no defence against an adversary.
 
 # %% tags=["parameters"]
 results = ""  # a folder of your own run folders
@@ -189,7 +189,7 @@ page.figure(
 )
 page.say(most_hidden=f"{max(extra.values()):.1f}")
 page.prose("""
-No front end withstands an attack for long. The attack without gradients lowers none of them by more than {{most_hidden}} points beyond what the gradient found. So there is no sign of a hidden gradient, though 100 guesses are a weak search.
+No front end withstands an attack for long. The most that the attack without gradients adds, for any of them, is {{most_hidden}} points. So there is no sign of a hidden gradient, though 100 guesses are a weak search.
 """)
 
 # %% [markdown]
@@ -249,13 +249,13 @@ page.say(
     all_corrupted=f"{everything.gain('v1', measure='corrupted'):+.1f}",
 )
 page.prose("""
-On clean pictures it does shrink, and then it reverses. With all of CIFAR-10 the gain is {{all_clean}} points, from one seed. The gain under corruption stays, at {{all_corrupted}}: clean training pictures cannot teach that, however many there are.
+On clean pictures it does shrink, and then it reverses. With all of CIFAR-10 the gain is {{all_clean}} points, from one seed. The gain under corruption stays, at {{all_corrupted}}: more clean pictures did not teach the network that.
 """)
 
 # %% [markdown]
 # ## What we found
 #
-# We set these targets before designing the block.
+# The table judges the targets that we set before designing the block.
 
 # %% tags=["hide-input"]
 rivals = [name for name in field if name != "v1"]

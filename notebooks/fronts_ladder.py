@@ -3,7 +3,7 @@
 #
 # A network that sees through the CORF layer is [less accurate than one that sees grey pixels](two_tower_results.ipynb). The layer does many things at once. Which of them costs the accuracy?
 #
-# **In short.** Mostly the inhibition, at its starting strength. Pooling along an edge costs accuracy too. Both are made worse by cells that are as wide as the picture. The model's first stage, the LGN cells, actually beats grey pixels.
+# **In short.** Mostly the inhibition, at its starting strength. Pooling along an edge costs accuracy too. And the cells are too large for so small a picture. The model's first stage, the LGN cells, actually beats grey pixels.
 
 # %% tags=["parameters"]
 results = ""  # a folder of your own run folders
@@ -85,13 +85,13 @@ page.say(
 
 # %% tags=["remove-input"]
 page.prose("""
-The whole ladder changes accuracy by {{total}} points. The largest fall is the pull's, {{pulled}}. The pictures show why: it leaves a few isolated edges, and erases all texture. That suits a line drawing, but texture tells classes apart.
+The whole ladder changes accuracy by {{total}} points. The largest fall is the pull's, {{pulled}}. The pictures suggest why: it leaves a few isolated edges, and erases all texture. That suits a line drawing, but texture tells classes apart.
 
 The first rung is a gain, of {{lgn}}. The next gives it back, {{summed}}, as each cell smears its input along many pixels. The geometric mean, which is the model's own idea, does no harm.
 """)
 
 # %% [markdown]
-# [Removing the pull from the paper's network](two_tower_results.ipynb) changed little. There is no conflict: in that longer training k falls to about a quarter of its start, so little pull is left to remove.
+# [Removing the pull from the CORF tower](two_tower_results.ipynb) changed little. There is no conflict: in that longer training k falls to about a quarter of its start, so little pull is left to remove. What that network still loses must come from the other rungs.
 #
 # ## Is the picture too small?
 #

@@ -23,7 +23,7 @@ trials = of_protocol(gathered)  # 1,000 pictures of CIFAR-10
 # %% [markdown]
 # ## Oriented cells
 #
-# [The ladder](fronts_ladder.ipynb) shows what to avoid: a strong pull, and a maximum over orientations. So our cells have neither. Each is a pair of *Gabor filters*, a cosine and a sine wave under one Gaussian window. A *complex cell* adds their energies, so that it answers stripes of its orientation wherever they fall in its field:
+# [The ladder](fronts_ladder.ipynb) shows what to avoid: a strong pull, a maximum over orientations, and large cells. Ours have none of them. Each is a pair of *Gabor filters*, a cosine and a sine wave under one Gaussian window. A *complex cell* adds their energies, so that it answers stripes of its orientation wherever they fall in its field:
 #
 # $$
 # c=\sqrt{(g_{\cos}*I)^2+(g_{\sin}*I)^2}
