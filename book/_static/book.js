@@ -18,8 +18,9 @@ function labelCells(table) {
 function fitTable(table) {
   table.classList.remove("np-stacked");
   const box = table.parentElement;
-  const crowded = box.clientWidth < 480 && table.rows[0].cells.length > 2 && table.querySelector(".np-long");
-  table.classList.toggle("np-stacked", Boolean(crowded) || table.scrollWidth > box.clientWidth + 1);
+  const longest = Math.max(...all("td", table).map((cell) => cell.textContent.length));
+  const crowded = box.clientWidth < 480 && longest > (table.rows[0].cells.length > 2 ? 32 : 90);
+  table.classList.toggle("np-stacked", crowded || table.scrollWidth > box.clientWidth + 1);
 }
 
 /** An equation that is wider than its box shrinks to fit. */
@@ -27,7 +28,8 @@ function fitEquation(box) {
   const equation = box.querySelector("mjx-container");
   if (!equation) return;
   equation.style.zoom = "";
-  if (box.scrollWidth > box.clientWidth) equation.style.zoom = (0.97 * box.clientWidth) / box.scrollWidth;
+  const needed = Math.max(box.scrollWidth, equation.scrollWidth);
+  if (needed > box.clientWidth + 1) equation.style.zoom = (0.96 * box.clientWidth) / needed;
 }
 
 function fitEverything() {

@@ -45,7 +45,8 @@ OUT_OF_VIEW = """() => {
   const unnamed = shown(".np-stacked td").filter((cell) => getComputedStyle(cell, "::before").content === "none");
   return [
     ...shown("article td, article th, article img").filter((node) => node.getBoundingClientRect().right > edge),
-    ...shown("article :has(> table), article div.math").filter((box) => box.scrollWidth > box.clientWidth + 2),
+    ...shown("article :has(> table), div.math, div.math > mjx-container")
+      .filter((box) => box.scrollWidth > box.clientWidth + 2),
     ...unnamed,
   ].map((node) => node.outerHTML.slice(0, 150));
 }"""
