@@ -18,6 +18,15 @@ MIN_SIGMA = 0.01
 PathName = Literal["auto", "fused", "triton", "portable", "reference"]
 
 
+def check_images(images: Tensor, channels: tuple[int, ...] = (1, 3)) -> None:
+    """Refuse anything but a batch of float images with one of these numbers of channels."""
+    if images.ndim != 4 or images.shape[1] not in channels or 0 in images.shape[2:]:
+        counts = " or ".join(map(str, channels))
+        raise ValueError(f"expected images of shape (batch, {counts}, H, W), not {tuple(images.shape)}")
+    if not images.is_floating_point():
+        raise TypeError(f"expected floats in [0, 1], not {images.dtype}; divide 8-bit images by 255")
+
+
 def to_grey(images: Tensor) -> Tensor:
     """(batch, 1 or 3, H, W) -> (batch, 1, H, W), with the luma weights of Azzopardi's code."""
     if images.shape[1] == 1:
@@ -148,10 +157,7 @@ class PushPullCORF(nn.Module):
 
     def forward(self, images: Tensor) -> Tensor:
         """Responses in the images' float type, computed in float32 or better whatever autocast says."""
-        if images.ndim != 4 or images.shape[1] not in (1, 3) or 0 in images.shape[2:]:
-            raise ValueError(f"expected images of shape (batch, 1 or 3, H, W), not {tuple(images.shape)}")
-        if not images.is_floating_point():
-            raise TypeError(f"expected floats in [0, 1], not {images.dtype}; divide 8-bit images by 255")
+        check_images(images)
         dtype = torch.promote_types(images.dtype, torch.float32)
         with torch.autocast(images.device.type, enabled=False):
             grey = to_grey(images.to(dtype))[:, 0]

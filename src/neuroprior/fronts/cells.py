@@ -6,9 +6,9 @@ from collections.abc import Iterable
 import torch
 from torch import Tensor, nn
 
-from neuroprior.corf.layer import to_grey
+from neuroprior.corf.layer import check_images, to_grey
 from neuroprior.corf.reference import dog_on
-from neuroprior.fronts.filters import check_images, check_positive, filtered, rotated_grid
+from neuroprior.fronts.filters import check_positive, filtered, rotated_grid
 
 
 class LGN(nn.Module):

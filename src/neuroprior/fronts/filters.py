@@ -7,15 +7,6 @@ from torch import Tensor, nn
 from torch.nn.functional import conv2d, pad
 
 
-def check_images(images: Tensor, channels: tuple[int, ...] = (1, 3)) -> None:
-    """Refuse anything but a batch of float images with one of these numbers of channels."""
-    if images.ndim != 4 or images.shape[1] not in channels or 0 in images.shape[2:]:
-        counts = " or ".join(map(str, channels))
-        raise ValueError(f"expected images of shape (batch, {counts}, H, W), not {tuple(images.shape)}")
-    if not images.is_floating_point():
-        raise TypeError(f"expected floats in [0, 1], not {images.dtype}; divide 8-bit images by 255")
-
-
 def check_positive(**values: float) -> None:
     """Refuse a size or a constant that is not a finite, positive number."""
     for name, value in values.items():

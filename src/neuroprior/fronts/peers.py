@@ -8,8 +8,9 @@ from scipy import stats
 from torch import Tensor, nn
 from torch.nn.functional import conv2d, interpolate
 
+from neuroprior.corf.layer import check_images
 from neuroprior.fronts.basic import Pixels
-from neuroprior.fronts.filters import check_images, check_positive, rotated_grid
+from neuroprior.fronts.filters import check_positive, rotated_grid
 
 # Histograms of macaque V1 cells, as Dapello et al. take them from De Valois et al. (1982) and Ringach (2002).
 _THETA_EDGES = (-22.5, 22.5, 67.5, 112.5, 157.5)

@@ -3,8 +3,9 @@
 import torch
 from torch import Tensor, nn
 
+from neuroprior.corf.layer import check_images
 from neuroprior.fronts.cells import LGN, GaborBank
-from neuroprior.fronts.filters import Blur, check_images
+from neuroprior.fronts.filters import Blur
 from neuroprior.fronts.gain import Bounded, DivisiveNorm
 
 # Each path's root mean square on CIFAR-10's training pictures. In these units one σ and one bound suit them all.
