@@ -20,7 +20,8 @@ import neuroprior
 from neuroprior.corf import MIN_SIGMA, PushPullCORF
 from neuroprior.corf.kernels import choice, operator, portable
 from neuroprior.corf.plan import Options
-from neuroprior.vision.convolution import SparingConv, _transforms
+from neuroprior.vision.convolution import SparingConv
+from neuroprior.vision.fourier import _transforms
 
 
 def small(**options):
@@ -87,11 +88,12 @@ def test_an_export_matches_at_any_batch_size_and_leaves_nothing_fake_behind(opti
 
 
 def test_an_export_leaves_nothing_fake_in_the_convolutions():
-    convolution = SparingConv(16, 4, 3, padding=1, bias=False)
+    convolution = SparingConv(16, 16, 3, padding=1, bias=False)
     maps = torch.rand(32, 16, 6, 6)
     _transforms.cache_clear()
     torch.export.export(convolution, (maps,))
     assert_close(convolution(maps), nn.functional.conv2d(maps, convolution.weight, padding=1))
+    assert _transforms.cache_info().currsize == 1
 
 
 @pytest.mark.parametrize("oriented", [False, True])

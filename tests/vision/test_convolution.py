@@ -1,3 +1,5 @@
+from functools import partial
+
 import pytest
 import torch
 from hypothesis import given, settings
@@ -8,9 +10,9 @@ from neuroprior.vision.convolution import (
     MIN_BATCH,
     MIN_CHANNELS,
     SparingConv,
-    fourier_conv2d,
     use_sparing_convolutions,
 )
+from neuroprior.vision.fourier import fourier_conv2d, tiled_conv2d
 
 
 def values_and_gradients(convolve, maps, weight):
@@ -23,23 +25,27 @@ def direct(maps, weight):
 
 
 @given(
-    side=st.integers(1, 20), size=st.sampled_from([1, 3, 5, 7]), counts=st.tuples(*[st.integers(1, 3)] * 3)
+    side=st.integers(1, 20),
+    size=st.sampled_from([1, 3, 5, 7]),
+    counts=st.tuples(*[st.integers(1, 3)] * 3),
+    tile=st.none() | st.integers(1, 22),
 )
-def test_the_fourier_route_is_the_direct_sum(side, size, counts):
+def test_the_fourier_routes_are_the_direct_sum(side, size, counts, tile):
+    route = partial(tiled_conv2d, tile=tile) if tile else fourier_conv2d
     (batch, channels, filters), generator = counts, torch.Generator().manual_seed(0)
     maps, weight = (
         torch.randn(shape, dtype=torch.float64, generator=generator, requires_grad=True)
         for shape in ((batch, channels, side, side), (filters, channels, size, size))
     )
     torch.testing.assert_close(
-        values_and_gradients(fourier_conv2d, maps, weight), values_and_gradients(direct, maps, weight)
+        values_and_gradients(route, maps, weight), values_and_gradients(direct, maps, weight)
     )
 
 
-@pytest.mark.parametrize("shape", [(1, 1), (2, 2), (32, 32), (5, 9)])
+@pytest.mark.parametrize("shape", [(1, 1), (2, 2), (32, 32), (43, 43), (5, 9)])
 def test_every_route_agrees_in_float32_even_after_inference(shape):
     torch.manual_seed(0)
-    conv = SparingConv(MIN_CHANNELS, 4, 7, padding=3, bias=False)
+    conv = SparingConv(MIN_CHANNELS, 16, 7, padding=3, bias=False)
     maps = torch.rand(MIN_BATCH, MIN_CHANNELS, *shape, requires_grad=True)
     with torch.inference_mode():
         conv(maps)

@@ -1,66 +1,23 @@
-"""Convolutions that do less arithmetic on small maps. On a CPU in float32, arithmetic is their whole cost."""
+"""Convolutions that do less arithmetic. On a CPU in float32, arithmetic is their whole cost."""
 
-from functools import cache
+import math
 
-import numpy as np
 import torch
 from torch import Tensor, nn
+
+from neuroprior.vision.fourier import fourier_conv2d, tiled_conv2d
 
 # Only many images and channels repay the transforms, whose dense matrices grow with the map.
 MIN_BATCH = 32
 MIN_CHANNELS = 16
 MAX_SIDE = 40
 MIN_SAVING = 7
+MIN_TILED_SAVING = 350
 
 
-@cache
-def _transforms(side: int, size: int) -> tuple[Tensor, ...]:
-    """The two passes of the transform, the weights' transform, and the two passes back.
-
-    A complex product (a + ib)(c + id) takes three real ones: (a + b)c, a(d - c) and b(c + d). Their sums and
-    differences are folded into the matrices, so each frequency has three real planes.
-    """
-    period = side + size // 2  # one margin of zeros pads both ends of a circle
-    # A real map needs half the frequencies down its columns. With an even period, offsetting them saves one more.
-    half = np.arange((period + 1) // 2) + (period + 1) % 2 / 2
-    every = np.arange(period)
-    pixels = np.arange(side)
-
-    def wave(frequencies: np.ndarray, places: np.ndarray) -> np.ndarray:
-        return np.exp(-2j * np.pi * np.outer(frequencies, places) / period)
-
-    def planes(z: np.ndarray, axis: int, *mixes: tuple[int, int]) -> np.ndarray:
-        return np.stack([re * z.real + im * z.imag for re, im in mixes], axis)
-
-    down, along = wave(half, pixels), wave(every, pixels)
-    taps = size // 2 - np.arange(size)
-    kernel = np.einsum("ui,vj->uvij", wave(half, taps), wave(every, taps))
-    mirrored = np.where(half == 0, 1, 2)[:, None] / period**2
-    matrices = (
-        planes(down, 1, (1, 0), (0, 1)).reshape(-1, side),
-        planes(np.stack([along, 1j * along], 1), 1, (1, 1), (1, 0), (0, 1)).reshape(3 * period, -1),
-        planes(kernel, 2, (1, 0), (-1, 1), (1, 1)).reshape(-1, size**2),
-        planes(along.conj().T[..., None] * [1 + 1j, 1j, -1], 0, (1, 0), (0, 1)).reshape(2 * side, -1),
-        planes(down * mirrored, 1, (1, 0), (0, 1)).reshape(-1, side).T,
-    )
-    with torch.inference_mode(False):
-        return tuple(torch.tensor(matrix.copy()) for matrix in matrices)
-
-
-def fourier_conv2d(maps: Tensor, weight: Tensor) -> Tensor:
-    """`conv2d(maps, weight, padding="same")` for square maps and an odd square kernel. Returns channels-last."""
-    batch, channels, side, _ = maps.shape
-    filters, _, size, _ = weight.shape
-    down, along, kernel, back, up = (matrix.to(maps.dtype) for matrix in _transforms(side, size))
-    rows = len(down) // 2
-    x = down @ maps.permute(2, 3, 0, 1).reshape(side, -1)
-    x = along.expand(rows, -1, -1).bmm(x.view(rows, 2 * side, -1))
-    w = kernel @ weight.permute(2, 3, 1, 0).reshape(size**2, -1)
-    y = x.view(-1, batch, channels).bmm(w.view(-1, channels, filters))
-    y = back.expand(rows, -1, -1).bmm(y.view(rows, -1, batch * filters))
-    y = up @ y.view(2 * rows, -1)
-    y = y.view(side, side, batch, filters).permute(2, 3, 0, 1)
-    return y.contiguous(memory_format=torch.channels_last)
+def _tile_for(side: int, size: int) -> int:
+    """The side of tiles that cover a map with little to spare. A wider kernel's halo calls for larger ones."""
+    return math.ceil(side / math.ceil(side / (2 * size + 4)))
 
 
 class SparingConv(nn.Conv2d):
@@ -93,11 +50,15 @@ class SparingConv(nn.Conv2d):
             taps = self.weight[..., middle : middle + height, middle : middle + width]
             return nn.functional.linear(maps.flatten(1), taps.flatten(1))[..., None, None]
         full_precision = maps.is_cpu and maps.element_size() >= 4 and not torch.is_autocast_enabled("cpu")
-        repays = batch >= MIN_BATCH and channels >= MIN_CHANNELS and height == width <= MAX_SIDE
+        many = batch >= MIN_BATCH and channels >= MIN_CHANNELS
+        if not (full_precision and many and height == width and stride == 1):
+            return super().forward(maps)
         # The saving grows with channels × filters, and the transforms' cost with their sum and with the side.
         saving = self.weight.numel() / (channels + self.out_channels)
-        if full_precision and repays and saving >= MIN_SAVING * height and stride == 1:
+        if height <= MAX_SIDE and saving >= MIN_SAVING * height:
             return fourier_conv2d(maps, self.weight)
+        if height > MAX_SIDE and saving >= MIN_TILED_SAVING:
+            return tiled_conv2d(maps, self.weight, _tile_for(height, self.kernel_size[0]))
         return super().forward(maps)
 
 
