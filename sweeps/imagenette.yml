@@ -4,6 +4,7 @@ parameters:
   dataset: imagenette
   image_size: 96
   epochs: 15
+  warmup_epochs: 5  # an epoch is 59 steps here, and the warm-up on CIFAR is 312
   batch_size: 128
   learning_rate: 0.2
   recalibrate: false
