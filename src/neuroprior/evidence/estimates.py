@@ -1,5 +1,6 @@
 """A measurement with its uncertainty."""
 
+import math
 from dataclasses import dataclass
 from typing import Self
 
@@ -25,6 +26,16 @@ class Estimate:
     def from_error(cls, value: float, standard_error: float, df: float = np.inf) -> Self:
         """Student's interval, or the normal one when the degrees of freedom are infinite."""
         half = float(stats.t.ppf(0.975, df) * standard_error) if standard_error else 0.0
+        return cls(float(value), float(value) - half, float(value) + half)
+
+    @classmethod
+    def from_variances(cls, value: float, *sources: tuple[float, float]) -> Self:
+        """For independent sources of error, each a variance and its degrees of freedom.
+
+        Their Student's intervals are added in quadrature. Pooling the degrees of freedom would cover too rarely
+        when one source has only one or two.
+        """
+        half = math.hypot(*(cls.from_error(0, math.sqrt(variance), df).high for variance, df in sources))
         return cls(float(value), float(value) - half, float(value) + half)
 
     @classmethod

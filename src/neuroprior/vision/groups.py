@@ -83,7 +83,6 @@ class Group:
 def over_seeds_and_images(values: np.ndarray) -> Estimate:
     """The mean of a (seeds, images) array, with an interval that counts both sources of variation.
 
-    The variances of the mean over seeds and over images are added, with Satterthwaite's degrees of freedom.
     Both hold the seed-by-image interaction, so the interval errs wide. One seed gives no interval.
     """
     seeds, images = values.shape
@@ -91,9 +90,7 @@ def over_seeds_and_images(values: np.ndarray) -> Estimate:
         return Estimate.mean_of([values.mean()])
     by_seed = values.mean(1).var(ddof=1) / seeds
     by_image = values.mean(0).var(ddof=1) / images
-    variance = by_seed + by_image
-    df = variance**2 / (by_seed**2 / (seeds - 1) + by_image**2 / (images - 1)) if variance else np.inf
-    return Estimate.from_error(values.mean(), np.sqrt(variance), df)
+    return Estimate.from_variances(values.mean(), (by_seed, seeds - 1), (by_image, images - 1))
 
 
 def shared_seeds(*groups: Group) -> list[int]:
