@@ -10,6 +10,7 @@ import pytest
 
 from neuroprior import sources
 from neuroprior.cli import main
+from neuroprior.publishing.execution import thread_share
 from neuroprior.publishing.notebook_files import Declared
 
 SOURCES = sorted(sources.NOTEBOOKS.glob("*.py"))
@@ -140,3 +141,10 @@ def test_a_torn_notebook_is_named_and_a_magic_may_stand_among_the_parameters(
         assert f"{path} is damaged" in capsys.readouterr().err
     magic = write_notebook(tmp_path / "magic.py", "# %load_ext autoreload\nx = 1", "assert x == '2'")
     assert main(["run", str(magic), "-p", "x", "2", "--out", str(tmp_path / "b")]) == 0
+
+
+def test_jobs_share_the_cores_that_were_allotted_and_not_the_whole_machine(monkeypatch):
+    monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
+    monkeypatch.setattr("os.cpu_count", lambda: 128)
+    monkeypatch.setattr("os.sched_getaffinity", lambda _: {0, 1}, raising=False)
+    assert thread_share(jobs=2) == {"OMP_NUM_THREADS": "1"}

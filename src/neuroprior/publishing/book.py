@@ -1,7 +1,6 @@
 """Building the book. Everything happens in a work folder, and the site is replaced only at the end."""
 
 import json
-import os
 import shutil
 import subprocess
 import sys
@@ -13,6 +12,7 @@ from typing import Any
 
 import nbformat
 import yaml
+from joblib import cpu_count
 
 from neuroprior import sources
 from neuroprior.errors import UserError
@@ -43,11 +43,10 @@ def _files(folder: Path) -> list[Path]:
 def _refresh(chapters: list[Path], cache: Cache) -> None:
     """Run the notebooks whose inputs changed, several at a time: much of their work uses only one core."""
     stale = [source for source in chapters if not cache.is_current(source)]
-    cores = os.cpu_count() or 1
     for source in chapters:
         if source not in stale:
             print(f"{source.stem}: unchanged", flush=True)
-    jobs = max(1, min(MAX_JOBS, cores, len(stale)))
+    jobs = max(1, min(MAX_JOBS, cpu_count(), len(stale)))
     with ThreadPoolExecutor(jobs) as pool:
         times = pool.map(partial(cache.refresh, environment=thread_share(jobs)), stale)
         for source, seconds in zip(stale, times, strict=True):

@@ -13,6 +13,7 @@ from typing import Any, TextIO
 
 import nbformat
 import papermill
+from joblib import cpu_count
 from jupyter_client.kernelspec import KernelSpecManager
 from jupyter_client.manager import AsyncKernelManager
 from nbformat import NotebookNode
@@ -114,10 +115,10 @@ def execute(
 
 
 def thread_share(jobs: int) -> dict[str, str]:
-    """The environment that gives a kernel its share of the cores, unless the user has chosen a number."""
+    """The environment that gives a kernel its share of the cores that we may use, unless the user has chosen a number."""
     if jobs == 1 or "OMP_NUM_THREADS" in os.environ:
         return {}
-    return {"OMP_NUM_THREADS": str(max(1, (os.cpu_count() or 1) // jobs))}
+    return {"OMP_NUM_THREADS": str(max(1, cpu_count() // jobs))}
 
 
 def write_notebook(notebook: NotebookNode, path: Path) -> None:
