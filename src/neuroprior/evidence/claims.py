@@ -10,6 +10,7 @@ from typing import Any, Self
 from neuroprior.evidence.estimates import Estimate
 
 NOT_RUN = "not run"
+NOT_MEASURED = "not measured"
 MAX_LISTED = 6
 """More readings than this are counted, not listed. Among so many, one will straddle a bound, which decides nothing."""
 
@@ -140,4 +141,4 @@ class Claim:
 
     def not_testable(self, reason: str) -> Finding:
         """The material that a test would need is missing."""
-        return self._finding("not measured", Verdict.NOT_TESTABLE, reason)
+        return self._finding(NOT_MEASURED, Verdict.NOT_TESTABLE, reason)

@@ -8,7 +8,7 @@ from nbformat import NotebookNode
 
 from neuroprior.errors import UserError
 from neuroprior.evidence import markup
-from neuroprior.evidence.claims import Verdict
+from neuroprior.evidence.claims import NOT_MEASURED, NOT_RUN, Verdict
 from neuroprior.evidence.records import Record
 from neuroprior.studies.overview import HEADLINES
 from neuroprior.vision.groups import settings_of
@@ -55,7 +55,7 @@ def scoreboard(findings: list[dict[str, str]]) -> str:
     for title, rows in by_study.items():
         # What has been measured comes first, and the claims that matter most lead it.
         ordered = sorted(
-            rows, key=lambda row: (row["id"] not in HEADLINES, row["measured"].startswith("not "))
+            rows, key=lambda row: (row["id"] not in HEADLINES, row["measured"] in (NOT_RUN, NOT_MEASURED))
         )
         sections += [f"### {title}\n", _raw(markup.findings_table(ordered))]
     return "\n".join(sections)
