@@ -115,7 +115,7 @@ def execute(
 
 
 def thread_share(jobs: int) -> dict[str, str]:
-    """The environment that gives a kernel its share of the cores that we may use, unless the user has chosen a number."""
+    """The environment that gives a kernel its share of the usable cores, unless the user has chosen a number."""
     if jobs == 1 or "OMP_NUM_THREADS" in os.environ:
         return {}
     return {"OMP_NUM_THREADS": str(max(1, cpu_count() // jobs))}
