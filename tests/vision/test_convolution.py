@@ -1,4 +1,5 @@
 from functools import partial
+from types import SimpleNamespace
 
 import pytest
 import torch
@@ -6,6 +7,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from torch.nn.functional import conv2d
 
+from neuroprior.errors import UserError
+from neuroprior.stability import probe
 from neuroprior.vision.convolution import (
     MIN_BATCH,
     MIN_CHANNELS,
@@ -13,6 +16,7 @@ from neuroprior.vision.convolution import (
     use_sparing_convolutions,
 )
 from neuroprior.vision.fourier import fourier_conv2d, tiled_conv2d
+from neuroprior.vision.rehearsal import rehearse
 
 
 def values_and_gradients(convolve, maps, weight):
@@ -83,3 +87,34 @@ def test_any_convolution_can_be_replaced(side, size, stride, change):
     assert list(network.state_dict()) == names
     torch.testing.assert_close(network(maps), expected)
     torch.testing.assert_close(network(maps[0]), expected[0])
+
+
+def tiled_network():
+    torch.manual_seed(0)
+    return torch.nn.Sequential(
+        SparingConv(16, 16, 7, padding=3, bias=False), torch.nn.AdaptiveAvgPool2d(1), torch.nn.Flatten()
+    )
+
+
+@pytest.mark.filterwarnings("ignore:`torch.jit.trace")
+def test_a_large_map_may_be_traced_probed_or_absent():
+    network, maps = tiled_network(), torch.rand(20, 16, 41, 41)
+    traced = torch.jit.trace(network, maps[:1])
+    torch.testing.assert_close(traced(maps), network(maps))
+    assert network(maps[:0]).shape == (0, 16)
+    jacobian = torch.autograd.functional.jacobian(traced, maps[:1]).view(16, -1)
+    expected = torch.linalg.matrix_norm(jacobian, 2).item()
+    for matrix_free in (False, True):
+        found = probe(network, maps[:1], epsilons=(), matrix_free=matrix_free).spectral_norm
+        assert found.item() == pytest.approx(expected, rel=1e-2)
+
+
+def test_the_memory_check_counts_the_spectra_that_tiles_save(monkeypatch):
+    image = torch.rand(1, 16, 48, 48)
+    spectra = 9 * (11 * 22 * 3) * 16 * 4  # tiles × planes × channels × bytes
+    ample = 1500 * (spectra + image.nbytes)
+    monkeypatch.setattr("psutil.virtual_memory", lambda: SimpleNamespace(available=ample))
+    rehearse(tiled_network(), image, 16, 1000, "float32")
+    monkeypatch.setattr("psutil.virtual_memory", lambda: SimpleNamespace(available=1000 * spectra))
+    with pytest.raises(UserError, match="of memory"):
+        rehearse(tiled_network(), image, 16, 1000, "float32")

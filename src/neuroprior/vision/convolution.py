@@ -40,7 +40,8 @@ class SparingConv(nn.Conv2d):
 
     def forward(self, maps: Tensor) -> Tensor:
         # A compiler or an exporter chooses its own route, and would leave fake tensors among the transforms.
-        if torch.compiler.is_compiling() or type(maps) is not Tensor or not self.is_plain or maps.ndim != 4:
+        is_traced = torch.compiler.is_compiling() or torch.jit.is_tracing() or type(maps) is not Tensor
+        if is_traced or not self.is_plain or maps.ndim != 4 or not len(maps):
             return super().forward(maps)
         batch, channels, height, width = maps.shape
         stride = self.stride[0]
@@ -50,13 +51,13 @@ class SparingConv(nn.Conv2d):
             taps = self.weight[..., middle : middle + height, middle : middle + width]
             return nn.functional.linear(maps.flatten(1), taps.flatten(1))[..., None, None]
         full_precision = maps.is_cpu and maps.element_size() >= 4 and not torch.is_autocast_enabled("cpu")
-        many = batch >= MIN_BATCH and channels >= MIN_CHANNELS
-        if not (full_precision and many and height == width and stride == 1):
+        if not (full_precision and channels >= MIN_CHANNELS and height == width and stride == 1):
             return super().forward(maps)
         # The saving grows with channels × filters, and the transforms' cost with their sum and with the side.
         saving = self.weight.numel() / (channels + self.out_channels)
-        if height <= MAX_SIDE and saving >= MIN_SAVING * height:
+        if height <= MAX_SIDE and batch >= MIN_BATCH and saving >= MIN_SAVING * height:
             return fourier_conv2d(maps, self.weight)
+        # One large map has tiles enough, so its route does not depend on the batch.
         if height > MAX_SIDE and saving >= MIN_TILED_SAVING:
             return tiled_conv2d(maps, self.weight, _tile_for(height, self.kernel_size[0]))
         return super().forward(maps)

@@ -34,13 +34,14 @@ def rehearse(model: nn.Module, image: Tensor, classes: int, batch_size: int, pre
         return sum(saved.values())
 
     try:
-        total = bytes_saved(image)
+        # The difference leaves out what does not grow with the batch, such as the weights.
+        for_one = bytes_saved(image)
+        per_image = bytes_saved(torch.cat([image, image])) - for_one
     except (RuntimeError, ValueError, AssertionError) as error:
         reason = str(error).partition("\n")[0]
         raise UserError(f"the model fails on images of {image.shape[-1]} px: {reason}") from error
-    weights = sum(weight.nbytes for weight in model.parameters())
     # The backward pass holds a layer's gradients beside what was saved.
-    needed = 1.25 * batch_size * max(0, total - weights)
+    needed = 1.25 * batch_size * per_image
     if image.is_cpu and needed > (free := psutil.virtual_memory().available):
         raise UserError(
             f"a batch of {batch_size} at {image.shape[-1]} px needs about {needed / 1e9:.0f} GB of memory, "
