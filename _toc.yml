@@ -13,6 +13,7 @@ parts:
       - file: notebooks/two_tower_architecture
       - file: notebooks/train
       - file: notebooks/two_tower_results
+      - file: notebooks/two_tower_longer
       - file: notebooks/two_tower_scales
       - file: notebooks/two_tower_noise
   - caption: The population network

@@ -172,7 +172,7 @@ page.say(
 )
 
 # %% [markdown]
-# The convolutions after the layer cost far more than the layer. We take three savings that change only the rounding. ReLU comes after the pooling. ResNet's last stage, whose outputs are 1 × 1 at this size, skips the taps that meet only padding. And on a CPU in float32, small maps are convolved in the Fourier domain, which needs about a third of the multiplications.
+# The convolutions after the layer cost far more than the layer. We take three savings that change only the rounding. ReLU comes after the pooling. ResNet's last stage, whose outputs are 1 × 1 at this size, skips the taps that meet only padding. And on a CPU in float32, maps of many channels are convolved in the Fourier domain, which needs about a third of the multiplications. Large ones are cut into tiles first.
 #
 # ## What V1Block adds
 #

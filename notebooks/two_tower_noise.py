@@ -29,26 +29,32 @@ page.source(add_noise)
 # %% [markdown]
 # ## Absolute and relative
 #
-# A model that starts higher can stay higher while it loses more. So each score is drawn twice: as it is, and as a share of the same model's score on clean images. The share is what "resilient" means here. *Macro-F1*, the paper's second score, is [the F-measure](corf_benchmark.ipynb) of each class, averaged.
+# A model that starts higher can stay higher while it loses more. So each score is drawn twice: as it is, and as a share of the same model's score on clean images. The share is what "resilient" means here. *Macro-F1*, the paper's second score, is [the F-measure](corf_benchmark.ipynb) of each class, averaged. It follows accuracy closely, so only the first set of runs has a figure of it.
 
 # %% tags=["hide-input"]
+from textwrap import fill
+
 import numpy as np
 
-from neuroprior.studies.two_tower import claims, plots, tables
-from neuroprior.studies.two_tower.published import TITLES
+from neuroprior.evidence.claims import NOT_RUN
+from neuroprior.evidence.estimates import Estimate
+from neuroprior.studies.two_tower import claims, intervals, measures, plots, stress, tables
 from neuroprior.studies.two_tower.results import Results
-from neuroprior.vision import MODELS
 from neuroprior.vision.evaluation import NOISE_FRACTIONS, NOISE_SDS
 
 
 def share_kept(group):
-    return tables.mean_and_spread(np.array([claims.retained(run) for run in group.runs.values()]))
+    return tables.mean_and_spread(intervals.scores(measures.kept_under_noise(), group))
 
 
-runs, rows = Results.load(settings.results).with_noise(), []
-for dataset, title in TITLES.items():
-    groups = [group for model in MODELS for group in runs.longest(dataset, model)]
-    for metric, name in (("accuracy", "accuracy"), ("macro_f1", "macro-F1")) if groups else ():
+every_run = Results.load(settings.results)
+runs = every_run.with_noise()
+rows = []
+for budget in runs.budgets:
+    groups = budget.groups
+    title = budget.title
+    metrics = {"accuracy": "accuracy"} | ({} if rows else {"macro_f1": "macro-F1"})
+    for metric, name in metrics.items() if len(groups) > 1 else ():
         fig, axes = style.panels(2, 3, height=4.8, sharex=True, sharey="row")
         for group in groups:
             scores = group.noise(metric)
@@ -63,15 +69,14 @@ for dataset, title in TITLES.items():
         style.shared_legend(fig, columns=3)
         page.figure(
             fig,
-            f"{title}, {name}. Lines are means over seeds; where there are several, a band spans them.",
+            f"{title}: {name}. Lines are means over seeds; where there are several, a band spans them.",
             alt=f"Absolute and relative {name} on {title} against the share of noisy pixels, at three noise levels.",
         )
     variants = [variant for variant, recipe in runs.variants() if recipe in groups]
     rows += [
         {
-            "Data": title,
+            "Runs": title,
             "Model": tables.label(group),
-            "Epochs": group.epochs,
             "Seeds": len(group.runs),
             "Clean": tables.mean_and_spread(group.noise("accuracy")[0, 0]),
             "sd 0.1, all pixels": tables.mean_and_spread(group.noise("accuracy")[0.1, 1]),
@@ -110,11 +115,42 @@ With the layer as the paper prints it, `corf4` keeps {{kept_as_printed}}%. In `t
 """)
 
 # %% [markdown]
+# ## Corruptions and an attack
+#
+# The paper tests one kind of noise. We put the runs whose weights were kept to two [harder tests](../book/manual/runs.md). *Corruptions* are 13 ways to spoil a picture, such as blur, fog and compression, each at five severities. The *attack* searches for the change that fools the network, moving no value by more than ε grey levels out of 255.
+
+# %% tags=["hide-input"]
+stressed = stress.evaluated(every_run)
+tests = ("Clean", *stress.TESTS)
+fig, ax = style.panels(height=1.2 + 0.7 * len(stressed))
+for number, (test, marker) in enumerate(zip(tests, "osD^v", strict=True)):
+    marks = {
+        f"{title}\n{fill(model, 32)}": found.get(test, Estimate.exact(np.nan))
+        for (title, model), found in stressed.items()
+    }
+    style.dots(ax, marks, 0.12 * (number - 2), fmt=marker, label=test)
+ax.set(xlabel="accuracy (%)", xlim=(-1, 100))
+style.shared_legend(fig, columns=5)
+page.figure(
+    fig,
+    "Each trained network under each test. The 95% intervals are over test images alone, so they leave out the luck of the seed.",
+    alt="Accuracy of each network on clean, noisy, corrupted and attacked pictures. The attack leaves the least.",
+)
+page.table(
+    [
+        {"Runs": title, "Model": model}
+        | {test: f"{found[test]:.1f}" if test in found else NOT_RUN for test in tests}
+        for (title, model), found in stressed.items()
+    ],
+    "Accuracy in percent: on all test images, and on 2,000 under noise, 1,000 under corruptions and 200 under attack. Noise and corruptions are averaged over their levels.",
+)
+
+# %% [markdown]
 # ## What we found
 
 # %% tags=["remove-input"]
 page.prose("""
-The measure is the difference between the two models in the mean share kept, with an interval over seeds. For accuracy on CIFAR-10 it is {{noise-cifar10}} points, where the claim needs a positive value. On CIFAR-100 it is {{noise-cifar100}}, from one seed.
+The measure is the difference between the two models in the mean share kept, with [an interval over seeds and images](two_tower_results.ipynb#The-controls). For accuracy on CIFAR-10 it is {{noise-cifar10}} points, where the claim needs a positive value. On CIFAR-100 it is {{noise-cifar100}}, from one seed.
 
 But `two_tower` adds a whole tower to the ResNet. Against the same tower on grey pixels, which isolates the layer, the difference on CIFAR-10 is {{noise-control-grey}} points, and against colour pixels {{noise-control-pixel}}. We added these controls after seeing the curves.
 """)
@@ -124,7 +160,7 @@ But `two_tower` adds a whole tower to the ResNet. Against the same tower on grey
 
 # %% tags=["hide-input"]
 pair = runs.longest("cifar10", "two_tower", "resnet18")
-two_tower, resnet = (np.mean([claims.retained(run) for run in group.runs.values()]) for group in pair)
+two_tower, resnet = (intervals.scores(measures.kept_under_noise(), group).mean() for group in pair)
 page.conclude(
     {"On CIFAR-10, two_tower keeps less of its accuracy under noise than ResNet-18.": two_tower < resnet}
 )
@@ -134,4 +170,4 @@ page.findings(found)
 # ## What to try
 #
 # - Train `corf4` with `-p learn_k false`, which holds k at 1.8. Does the network keep more with a strong pull? Build with `--results`, and the run joins the table above.
-# - Run `sweeps/imagenette.yml`, whose photographs are larger than a cell, and then `neuroprior compare` on its folder.
+# - Run `sweeps/imagenette.yml`, whose photographs are larger than a cell, and build with `--results`. Does the order of the models change?

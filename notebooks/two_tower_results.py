@@ -36,23 +36,31 @@ from neuroprior.evidence import page, style
 from neuroprior.evidence.estimates import Estimate
 from neuroprior.studies.two_tower import claims, intervals, plots, tables
 from neuroprior.studies.two_tower.published import SCORES, TITLES
-from neuroprior.vision import MODELS
 
+
+def in_points(groups):
+    """One model's accuracy, or the difference of two. What was not run is not drawn."""
+    return intervals.accuracy(runs, *groups) * 100 if groups else Estimate.exact(np.nan)
+
+
+on_cifar = [budget for budget in runs.budgets if budget.dataset in ("cifar10", "cifar100")]
+schedules = sorted({budget.epochs for budget in on_cifar})
 found = [*claims.table_findings(runs), *claims.comparison_findings(runs)]
 page.quote(found)
 fig, axes = style.panels(1, 2, height=2.6, sharey=True)
 for ax, dataset in zip(axes, ("cifar10", "cifar100"), strict=True):
-    groups = [runs.longest(dataset, model)[0] for model in ("resnet18", "two_tower", "corf4", "corf6")]
-    scores = {group.model: SCORES[dataset, group.model][0] for group in groups}
+    models = ("resnet18", "two_tower", "corf4", "corf6")
+    scores = {model: SCORES[dataset, model][0] for model in models}
     theirs = {model: Estimate(mean, mean - spread, mean + spread) for model, (mean, spread) in scores.items()}
-    ours = {group.model: intervals.accuracy(runs, group) * 100 for group in groups}
-    style.dots(ax, theirs, -0.15, color="black", mfc="white", fmt="D", label="published, with its spread")
-    style.dots(ax, ours, 0.15, label="ours, with a 95% interval")
+    style.dots(ax, theirs, -0.25, color="black", mfc="white", fmt="D", label="published, with its spread")
+    for number, epochs in enumerate(schedules):
+        ours = {model: in_points(runs.at(dataset, epochs, model)) for model in models}
+        style.dots(ax, ours, 0.5 * number / len(schedules), label=f"ours, {epochs} epochs")
     ax.set(title=TITLES[dataset], xlabel="test accuracy (%)")
 style.shared_legend(fig)
 page.figure(
     fig,
-    "The accuracies of the paper's Tables I and II. The tables below add its other three scores.",
+    "The accuracies of the paper's Tables I and II; ours have 95% intervals. The tables below add its other three scores.",
     alt="Published and measured accuracy of four models on two data sets. Nearly all measured values are lower.",
 )
 legend = "Percent on the test set. Our ± is the standard deviation over seeds."
@@ -83,29 +91,20 @@ The words may also mean that the training loss falls sooner, a reading that we a
 """)
 
 # %% tags=["hide-input"]
-for dataset, title in TITLES.items():
-    groups = [group for model in MODELS for group in runs.longest(dataset, model)]
-    if not groups:
-        continue
-    fig, axes = style.panels(1, 2, height=3.2)
-    for group in groups:
-        for ax, curves in zip(
-            axes, (100 * group.curve("val_accuracy"), group.curve("train_loss")), strict=True
-        ):
-            plots.over_seeds(ax, 1 + np.arange(curves.shape[1]), curves, group)
-    axes[0].set(xlabel="epoch", ylabel="validation accuracy (%)")
-    axes[1].set(xlabel="epoch", ylabel="training loss (nats)")
-    style.shared_legend(fig, columns=3)
-    page.figure(
-        fig,
-        f"{title}. Lines are means over seeds; where there are several, a band spans them.",
-        alt=f"Validation accuracy and training loss on {title} against epoch, one line per model.",
-    )
+for budget in runs.budgets:
+    if budget.dataset in TITLES and len(budget.models) > 1:
+        page.figure(
+            plots.learning_curves(budget),
+            f"{budget.title}. Lines are means over seeds; where there are several, a band spans them.",
+            alt=f"Validation accuracy and training loss against epoch, one line per model: {budget.title}.",
+        )
 
 # %% [markdown]
 # ## The controls
 #
 # The first contrast below is the paper's. The others take it apart: what does a second tower add when it reads plain pixels, and what does the CORF layer add to that?
+#
+# The tower also brings two things that a ResNet could have alone. One is the *head*, a hidden layer of 128 units in place of ResNet's linear one; `resnet18_head` has that and no tower. The other is resolution. ResNet's *stem*, its first convolution and pooling, shrinks a picture of 32 pixels to 8 at once, while the tower's first convolution sees all of it. `resnet18_cifar` is ResNet-18 with a stem that shrinks nothing.
 #
 # Runs with the same seed share their split and their order of batches, and all runs share the test images, so differences are paired both ways. A contrast uses only the seeds that both models have, so it need not equal the difference of two means in the tables. With $S$ seeds, $N$ images and a difference $d_{sn} \in \{-1, 0, 1\}$ in correctness, we take
 #
@@ -119,7 +118,9 @@ from neuroprior.vision.groups import over_seeds_and_images
 page.source(over_seeds_and_images)
 
 # %% [markdown]
-# The interval uses Student's $t$ with Satterthwaite's degrees of freedom. Both terms hold the interaction of seed and image, so the interval errs on the wide side. With one seed the first term cannot be measured, so for accuracy we borrow it: the variance between seeds of the models that have three, scaled by $p(1-p)$ for accuracy $p$. That assumes that the other models, and CIFAR-100, vary alike. The interval over images alone says whether these two trained networks differ, but not whether two more would.
+# Each term gives a half-width by Student's $t$, and the two are added in quadrature. Both terms hold the interaction of seed and image, so the interval errs on the wide side. Precision, recall and F1 are ratios and not means; for them, $d_{sn}$ is the score plus the first-order effect of image $n$ on it.
+#
+# With one seed the first term cannot be measured, so we borrow it: the variance between seeds of the models that have three on the short schedule, scaled by $p(1-p)$ for a score $p$. That assumes that other models, data sets and schedules vary alike. The interval over images alone says whether these two trained networks differ, but not whether two more would.
 
 # %% tags=["hide-input"]
 questions = {
@@ -127,30 +128,28 @@ questions = {
     "A second tower, no biology": ("pixel_two_tower", "resnet18"),
     "CORF against colour pixels": ("two_tower", "pixel_two_tower"),
     "CORF against its own input": ("two_tower", "grey_two_tower"),
+    "The head alone": ("resnet18_head", "resnet18"),
+    "Full resolution alone": ("resnet18_cifar", "resnet18"),
 }
-fig, ax = style.panels(height=2.5)
-for dataset, offset in (("cifar10", -0.12), ("cifar100", 0.12)):
-    pairs = {question: runs.longest(dataset, *models) for question, models in questions.items()}
-    gains = {
-        question: intervals.accuracy(runs, *pair) * 100 if pair else Estimate.exact(np.nan)
-        for question, pair in pairs.items()
-    }
-    style.dots(ax, gains, offset, label=TITLES[dataset])
+fig, ax = style.panels(height=3.2)
+compared = [budget for budget in on_cifar if any(budget.pick(*models) for models in questions.values())]
+for number, budget in enumerate(compared):
+    gains = {question: in_points(budget.pick(*models)) for question, models in questions.items()}
+    style.dots(ax, gains, 0.6 * (number + 0.5) / len(compared) - 0.3, label=budget.title)
 ax.axvline(0, color=style.GREY, lw=0.8)
 ax.set_xlabel("difference in test accuracy (points)")
 style.shared_legend(fig)
 page.figure(
     fig,
-    "Each contrast with its 95% interval. The table says which models it sets against each other.",
+    "Each contrast with its 95% interval; a row without a mark was not run. The table says which models it sets against each other.",
     alt="A second tower gains accuracy, and gains more on pixels. CORF against pixels is below zero.",
 )
 page.table(
     list(tables.contrasts(runs, questions)),
     "Differences in test accuracy, in points, with 95% intervals. Each is a finding at its number of epochs only.",
 )
-if commands := tables.missing_commands(
-    runs, "pixel_two_tower", "grey_two_tower", datasets=("cifar10", "cifar100")
-):
+controls = ("pixel_two_tower", "grey_two_tower", "resnet18_head", "resnet18_cifar")
+if commands := tables.missing_commands(runs, *controls, datasets=("cifar10", "cifar100")):
     page.text("These commands add the controls that are not run:")
     page.command(*commands)
 
@@ -204,7 +203,7 @@ page.table(tables.failures(runs), "Failed runs, which are in no average.")
 # %% [markdown]
 # ## What we found
 #
-# An accuracy must reach the published mean less its published spread. A gain must reach the published gain less the two spreads, added in quadrature. The longest schedule that covers a comparison decides it. A schedule can refute a comparison only if it is longer than the short one, and our ResNet-18 reaches its published accuracy on it.
+# An accuracy must reach the published mean less its published spread. A gain must reach the published gain less the two spreads, added in quadrature. The longest schedule that covers a comparison decides it. [The next chapter](two_tower_longer.ipynb) says when a schedule is long enough to refute one.
 
 # %% tags=["hide-input"]
 gain, pixel_gain = (
@@ -230,4 +229,3 @@ page.findings(found)
 # - `neuroprior sweep sweeps/tables.yml` repeats the book's runs. See [Sweeps](../book/manual/sweeps.md).
 # - Add seeds to that file's last three runs. Does the pull add anything beyond the spread over seeds?
 # - [Find where the layer loses its points](fronts_ladder.ipynb).
-# - With a GPU, run `sweeps/long.yml`. Does the gap between the models close as they converge?

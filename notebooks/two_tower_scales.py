@@ -59,7 +59,7 @@ On the paper's schedule, decay halves a scale every {{half_life}} epochs, and wo
 # %% [markdown]
 # ## Our runs
 #
-# These have 12 epochs and [our reading of the layer](two_tower_architecture.ipynb#Choices-and-departures), whose normalised Gaussians change how σ acts.
+# These are far shorter than the paper's, and have [our reading of the layer](two_tower_architecture.ipynb#Choices-and-departures), whose normalised Gaussians change how σ acts.
 
 # %% tags=["hide-input"]
 runs = Results.load(settings.results)
@@ -118,7 +118,7 @@ for group in runs.groups:
             "Run": name,
             "σ": f"{sigma[best].min():.2f} to {sigma[best].max():.2f}",
             "σ by decay alone": f"{decayed.min():.2f} to {decayed.max():.2f}",
-            "Scales within 10% of that": f"{claims.near_decay(group)[0].sum()} of {len(decayed)}",
+            "Scales within 10% of that": f"{claims.near_decay(group.runs[min(group.runs)]).sum()} of {len(decayed)}",
             "k": f"{k[best]:.2f}",
             "k by decay alone": f"{k_by_decay(group, k, decay)[best]:.2f}",
         }
@@ -147,7 +147,7 @@ page.say(
     free_median=f"{np.median(sigma[best]):.1f}",
     free_largest=f"{sigma[best].max():.1f}",
     free_k=f"{k[best]:.2f}",
-    decayed_median=f"{np.median(claims.kept(recipe, 'sigma')):.1f}",
+    decayed_median=f"{np.median(claims.kept(recipe.first, 'sigma')):.1f}",
 )
 
 # %% tags=["remove-input"]

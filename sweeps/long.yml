@@ -3,7 +3,5 @@ notebook: train
 parameters:
   epochs: 50
 grids:
-  - dataset: cifar10
+  - dataset: [cifar10, cifar100]
     model: [resnet18, two_tower, pixel_two_tower]
-  - dataset: cifar100
-    model: [resnet18, two_tower]

@@ -3,11 +3,13 @@
 import numpy as np
 import pytest
 
+from neuroprior import sources
 from neuroprior.evidence.records import read_record, record_files
-from neuroprior.studies.two_tower import claims, tables
-from neuroprior.studies.two_tower.results import Results
+from neuroprior.publishing.sweep_file import read_sweep
+from neuroprior.studies.two_tower import claims, intervals, measures, stress, tables
+from neuroprior.studies.two_tower.results import SWEEPS, Results
 from neuroprior.vision import TrainSettings, evaluation
-from neuroprior.vision.groups import over_seeds_and_images
+from neuroprior.vision.groups import as_hex, over_seeds_and_images
 
 
 def made_up(model, accuracy, seed=0, status="ok", images=40_000, fingerprint="a", **settings):
@@ -144,6 +146,7 @@ def test_resilience_is_the_share_of_the_clean_score_that_is_kept():
     def swept(model, *accuracies):
         noise = [
             {"accuracy": accuracy, "macro_f1": accuracy**2, "images": TrainSettings().noise_images, "sd": sd}
+            | {"correct": as_hex(np.arange(2000) < 2000 * accuracy)}
             for sd, accuracy in zip((0, 0.1, 0.2, 0.3), accuracies, strict=True)
         ]
         return [run | {"noise": noise} for run in seeds(model, accuracies[0])]
@@ -167,13 +170,104 @@ def test_resilience_is_the_share_of_the_clean_score_that_is_kept():
     assert "after seeing the curves" in control.statement
 
 
-def test_the_interval_covers_the_truth_when_seeds_and_images_both_vary():
+@pytest.mark.parametrize(("count", "between_seeds"), [(2, 0.3), (3, 0.25), (3, 0.05), (5, 1)])
+def test_the_interval_covers_the_truth_when_seeds_and_images_both_vary(count, between_seeds):
     rng, covered = np.random.default_rng(0), []
-    for _ in range(400):
-        values = rng.normal(0, 0.1, (3, 1)) + rng.normal(0, 1, 200) + rng.normal(0, 0.5, (3, 200))
+    for _ in range(1500):
+        values = (
+            rng.normal(0, between_seeds, (count, 1))
+            + rng.normal(0, 1, 200)
+            + rng.normal(0, 0.5, (count, 200))
+        )
         estimate = over_seeds_and_images(values)
         covered.append(estimate.low < 0 < estimate.high)
-    assert 0.92 < np.mean(covered) < 0.995
+    assert 0.933 < np.mean(covered) < 0.995  # 95%, less three standard errors of this simulation
+
+
+@pytest.mark.parametrize("metric", ["accuracy", "precision", "recall", "macro_f1"])
+def test_a_measures_values_have_the_score_as_mean_and_the_jackknifes_error(metric):
+    rng = np.random.default_rng(0)
+    labels = rng.choice(4, 200, p=[0.4, 0.3, 0.15, 0.15])
+    predictions = np.where(rng.random(200) < 0.6, labels, 0) % 3  # the last class is never predicted
+    test = evaluation.metrics(labels, predictions) | {"labels": labels, "predictions": predictions}
+    values = measures.on_test(metric).values({"test": test})
+    left_out = [
+        evaluation.metrics(np.delete(labels, i), np.delete(predictions, i))[metric] for i in range(200)
+    ]
+    assert values.mean() == pytest.approx(test[metric])
+    assert values.std(ddof=1) / np.sqrt(200) == pytest.approx(np.std(left_out) * np.sqrt(199), rel=0.04)
+
+
+def test_the_share_kept_under_noise_has_the_error_of_a_proportion_of_the_images_that_were_right():
+    rows = [
+        {"sd": sd, "images": 1000, "accuracy": right / 1000, "correct": as_hex(np.arange(1000) < right)}
+        for sd, right in ((0, 800), (0.1, 600))
+    ]
+    values = measures.kept_under_noise().values({"noise": rows})
+    assert values.mean() == pytest.approx(0.75)
+    assert values.std() / np.sqrt(1000) == pytest.approx(np.sqrt(0.75 * 0.25 / 800))
+
+
+def test_one_seed_of_a_longer_schedule_decides_every_score_with_the_short_schedules_spread():
+    short = seeds("two_tower", 0.8) + seeds("resnet18", 0.79)
+    found = verdicts([*short, made_up("two_tower", 0.87, epochs=50), made_up("resnet18", 0.86, epochs=50)])
+    assert {found[f"gain-{metric}-cifar10"] for metric in ("accuracy", "recall", "macro_f1")} == {
+        "not reproduced"
+    }
+    assert found["optimises-faster"] == "reproduced"
+
+
+def test_a_baseline_on_other_data_does_not_make_a_schedule_long_enough():
+    results = Results.of(
+        [made_up("two_tower", 0.8, epochs=50), made_up("resnet18", 0.9, epochs=50, fingerprint="b")]
+    )
+    assert intervals.why_too_short(results, results.groups[0])
+
+
+def test_the_controls_for_head_and_stem_are_set_against_the_recipe():
+    stem = seeds("single", 0.9, backbone="resnet18_cifar")
+    records = seeds("two_tower", 0.85) + seeds("resnet18_head", 0.8) + seeds("single", 0.5) + stem
+    found = {f.id: f.interval and f.interval[0] for f in claims.comparison_findings(Results.of(records))}
+    assert (found["control-head"], found["control-stem"]) == pytest.approx((5, -5), abs=0.5)
+    (command,) = tables.missing_commands(Results.of([]), "resnet18_cifar", datasets=["cifar10"])
+    assert command.endswith("-p model single -p backbone resnet18_cifar")
+
+
+@pytest.mark.parametrize("file", ["long.yml", "imagenette.yml", "controls.yml"])
+def test_every_run_of_a_sweep_lands_in_the_cell_that_names_it(file):
+    for parameters in read_sweep(sources.ROOT / "sweeps" / file).runs():
+        settings = TrainSettings.check(parameters)
+        is_cifar = settings.dataset != "imagenette"
+        images = (
+            {"train": 40_000, "val": 10_000, "test": 10_000}
+            if is_cifar
+            else {"train": 7575, "val": 1894, "test": 3925}
+        )
+        record = made_up("resnet18", 0.8)
+        record["config"] = settings.config() | settings.schedule(images["train"])._asdict()
+        record["provenance"]["data"]["images"] = images
+        (budget,) = Results.of([record]).budgets
+        assert SWEEPS.get((budget.dataset, budget.epochs), "controls.yml") == file
+
+
+def test_imagenette_is_in_the_gains_and_decides_no_claim():
+    records = seeds("two_tower", 0.9, epochs=15) + seeds("resnet18", 0.6, epochs=15)
+    for record in records:
+        record["config"] |= {"dataset": "imagenette", "image_size": 96, "warmup_epochs": 5}
+        record["provenance"]["data"]["images"] = {"train": 7575, "val": 1894, "test": 3925}
+    rows = {row["Runs"]: row["Gain of two_tower"] for row in tables.gains(Results.of(records), "two_tower")}
+    assert float(rows["Imagenette, 15 epochs"].split()[0]) == pytest.approx(30, abs=1)
+    assert rows["CIFAR-10, 50 epochs"] == "not run"
+    assert tables.unfinished_sweeps(Results.of(records), "two_tower") == ["neuroprior sweep sweeps/long.yml"]
+    assert set(verdicts(records).values()) == {"inconclusive"}
+
+
+def test_an_attack_that_leaves_nothing_still_has_an_interval():
+    attack = [{"epsilon": 1.0, "images": 200, "correct": as_hex(np.zeros(200, bool))}]
+    records = [made_up("resnet18", 0.8) | {"noise": [], "attack": attack}, made_up("two_tower", 0.8)]
+    ((run, found),) = stress.evaluated(Results.of(records)).items()
+    assert (run, list(found)) == (("CIFAR-10, 12 epochs", "resnet18"), ["Clean", "Attack, ε = 1"])
+    assert found["Attack, ε = 1"].high == pytest.approx(100 * 1.96**2 / (200 + 1.96**2), rel=1e-3)
 
 
 def test_a_scale_that_follows_the_closed_form_of_decay_is_not_called_learned():
@@ -181,7 +275,7 @@ def test_a_scale_that_follows_the_closed_form_of_decay_is_not_called_learned():
     left = np.exp(-5e-4 / (1 - 0.9) * 0.2 / 2 * 1000)  # a cosine schedule averages half its first rate
     run |= {"initial_sigma": [1, 2, 3], "steps_per_epoch": 1000, "best_epoch": 1}
     run["history"] = [{"sigma": [left, 2, 1.5 * left]}]
-    assert claims.near_decay(Results.of([run]).groups[0]).tolist() == [[True, False, False]]
+    assert claims.near_decay(run).tolist() == [True, False, False]
 
 
 def test_an_ablation_is_of_corf4_and_has_exactly_its_changes():

@@ -10,7 +10,9 @@ import numpy as np
 from neuroprior.corf import PushPullCORF
 from neuroprior.evidence.claims import Claim, Finding, Verdict, Within
 from neuroprior.evidence.estimates import Estimate
-from neuroprior.studies.two_tower import intervals, published, tables
+from neuroprior.evidence.records import Record
+from neuroprior.studies.two_tower import intervals, measures, published, tables
+from neuroprior.studies.two_tower.measures import ACCURACY, Measure
 from neuroprior.studies.two_tower.published import TITLES
 from neuroprior.studies.two_tower.results import ABLATIONS, Group, Results
 from neuroprior.vision.evaluation import NOISE_SDS
@@ -19,7 +21,12 @@ from neuroprior.vision.models import build_model
 from neuroprior.vision.schedule import rate_factor
 
 _POST_HOC = "(added after seeing the curves)"
-Measure = Callable[[Group, Group], Estimate]
+_CONTROLS = {
+    "pixel": ("The CORF layer is what helps", "pixel_two_tower"),
+    "grey": ("The CORF layer is what helps", "grey_two_tower"),
+    "head": ("The gain is the tower's, and not its head's", "resnet18_head"),
+    "stem": ("The gain is more than the resolution that ResNet discards", "resnet18_cifar"),
+}
 
 
 def _basis(*groups: Group) -> str:
@@ -44,7 +51,7 @@ def _compared(
     results: Results,
     dataset: str,
     models: tuple[str, str],
-    measure: Measure,
+    measure: Measure = ACCURACY,
     choices: Mapping[str, Measure] | None = None,
     cannot_refute: str = "",
 ) -> Finding:
@@ -55,33 +62,21 @@ def _compared(
     if not (groups := results.longest(dataset, *models)):
         return claim.not_run()
     first, second = groups
-    others = {name: other(first, second) * 100 for name, other in (choices or {}).items()}
+
+    def lead(measure: Measure, group: Group = first) -> Estimate:
+        return intervals.estimate(results, measure, group, second) * 100
+
+    others = {name: lead(other) for name, other in (choices or {}).items()}
     note = f"A finding at this budget: {_basis(*groups)}"
     for variant, recipe in results.variants():
         if recipe is first and variant.variant == ABLATIONS["as_printed"]:
-            printed = measure(variant, second) * 100
+            printed = lead(measure, variant)
             if math.isfinite(printed.high):
                 others["With the printed layer"] = printed
             else:
                 note += f" With the printed layer and one seed: {printed:+.1f}."
     too_small = cannot_refute or intervals.why_too_short(results, first)
-    return claim.judge(
-        measure(first, second) * 100, "+.1f", other_choices=others, too_small=too_small, note=note
-    )
-
-
-def _by_seed(measure: Callable[[dict], float]) -> Callable[[Group, Group], Estimate]:
-    """The difference in a measure of one record, paired by seed."""
-
-    def difference(first: Group, second: Group) -> Estimate:
-        if seeds := shared_seeds(first, second):
-            return Estimate.mean_of(
-                [measure(first.runs[seed]) - measure(second.runs[seed]) for seed in seeds]
-            )
-        means = [np.mean([measure(run) for run in group.runs.values()]) for group in (first, second)]
-        return Estimate.mean_of([means[0] - means[1]])
-
-    return difference
+    return claim.judge(lead(measure), "+.1f", other_choices=others, too_small=too_small, note=note)
 
 
 def parameter_counts() -> dict[str, int]:
@@ -140,16 +135,14 @@ def _speed_findings(results: Results) -> Iterator[Finding]:
     pair = ("two_tower", "resnet18")
     statement = "two_tower optimises faster: lead in validation accuracy over all epochs on CIFAR-10, points"
     claim = Claim("optimises-faster", "corf", "Section VI", statement, "faster", Within(0))
-    yield _compared(claim, results, "cifar10", pair, _by_seed(lambda run: _over_epochs(run, "val_accuracy")))
+    on_validation = measures.of_whole_run(lambda run: _over_epochs(run, "val_accuracy"), is_share=True)
+    yield _compared(claim, results, "cifar10", pair, on_validation)
     statement = (
         f"two_tower optimises faster: lead in training loss on CIFAR-10, hundredths of a nat {_POST_HOC}"
     )
     claim = Claim("optimises-faster-loss", "corf", "Section VI", statement, "faster", Within(0))
-    yield _compared(claim, results, "cifar10", pair, _by_seed(lambda run: -_over_epochs(run, "train_loss")))
-
-
-def _on_test(run: dict, metric: str) -> float:
-    return run["test"][metric]
+    in_training = measures.of_whole_run(lambda run: -_over_epochs(run, "train_loss"))
+    yield _compared(claim, results, "cifar10", pair, in_training)
 
 
 def _complementary(results: Results) -> Finding:
@@ -204,32 +197,27 @@ def _other_tower(results: Results) -> Finding:
 
 def comparison_findings(results: Results) -> Iterator[Finding]:
     """The gains over ResNet-18, the effects of dropping or deepening a tower, and the controls."""
-    accuracy_gain = partial(intervals.accuracy, results)
     for dataset, title in TITLES.items():
-        for column, (key, metric) in enumerate(published.METRICS.items()):
-            measure = accuracy_gain if key == "accuracy" else _by_seed(partial(_on_test, metric=key))
-            ours, our_spread = published.SCORES[dataset, "two_tower"][column]
-            base, base_spread = published.SCORES[dataset, "resnet18"][column]
+        for key, metric in published.METRICS.items():
+            theirs = published.gain(dataset, key)
             statement = f"{metric}: two_tower gains over resnet18 on {title}, points"
-            rule = Within(round(ours - base - math.hypot(our_spread, base_spread), 1))
-            claim = Claim(f"gain-{key}-{dataset}", "corf", "Table I", statement, f"+{ours - base}", rule)
-            yield _compared(claim, results, dataset, ("two_tower", "resnet18"), measure)
+            rule = Within(round(theirs.low, 1))
+            claim = Claim(f"gain-{key}-{dataset}", "corf", "Table I", statement, f"+{theirs.value}", rule)
+            yield _compared(claim, results, dataset, ("two_tower", "resnet18"), measures.on_test(key))
         statement = f"Dropping the ResNet tower costs accuracy on {title}, points"
         claim = Claim(
             f"drop-resnet-{dataset}", "corf", "Section V-D", statement, "a significant loss", Within(0)
         )
-        yield _compared(claim, results, dataset, ("two_tower", "corf4"), accuracy_gain)
+        yield _compared(claim, results, dataset, ("two_tower", "corf4"))
         said = "almost the same" if dataset == "cifar10" else "a significant gain"
         rule = Within(-3, 3) if dataset == "cifar10" else Within(0)
         statement = f"corf6 against corf4 on {title}, points"
         claim = Claim(f"depth-{dataset}", "corf", "Section V-D", statement, said, rule)
-        yield _compared(claim, results, dataset, ("corf6", "corf4"), accuracy_gain)
-    for control in ("pixel", "grey"):
-        statement = f"The CORF layer is what helps: two_tower over {control}_two_tower on CIFAR-10, points"
-        claim = Claim(
-            f"control-{control}", "corf", "Section VI", statement, "credited, not tested", Within(0)
-        )
-        yield _compared(claim, results, "cifar10", ("two_tower", f"{control}_two_tower"), accuracy_gain)
+        yield _compared(claim, results, dataset, ("corf6", "corf4"))
+    for name, (credited, control) in _CONTROLS.items():
+        statement = f"{credited}: two_tower over {control} on CIFAR-10, points"
+        claim = Claim(f"control-{name}", "corf", "Section VI", statement, "credited, not tested", Within(0))
+        yield _compared(claim, results, "cifar10", ("two_tower", control))
     yield from _speed_findings(results)
     yield _complementary(results)
     yield _other_tower(results)
@@ -247,25 +235,34 @@ def decay_alone(config: dict, steps_per_epoch: int) -> np.ndarray:
     return np.array(kept[::steps_per_epoch])
 
 
-def kept(group: Group, name: str) -> np.ndarray:
-    """σ or k of each seed's kept model."""
-    return np.array([run["history"][run["best_epoch"] - 1][name] for run in group.runs.values()])
+def kept(run: Record, name: str) -> np.ndarray:
+    """σ or k of the kept model."""
+    return np.array(run["history"][run["best_epoch"] - 1][name])
 
 
-def near_decay(group: Group) -> np.ndarray:
-    """Which scales of the kept model are within 10% of what decay alone leaves: (seeds in order, scales)."""
-    near = []
-    for _, run in sorted(group.runs.items()):
-        best = run["best_epoch"]
-        decayed = np.array(run["initial_sigma"]) * decay_alone(run["config"], run["steps_per_epoch"])[best]
-        near.append(abs(run["history"][best - 1]["sigma"] / decayed - 1) < 0.1)
-    return np.array(near)
+def near_decay(run: Record) -> np.ndarray:
+    """Which scales of the kept model are within 10% of what decay alone leaves."""
+    left = decay_alone(run["config"], run["steps_per_epoch"])[run["best_epoch"]]
+    return abs(kept(run, "sigma") / (left * np.array(run["initial_sigma"])) - 1) < 0.1
 
 
-def _share_in_clusters(group: Group) -> Estimate:
+def _learned(results: Results, score: Callable[[Record], float], group: Group) -> Estimate:
+    """A summary of the kept σ or k. One seed borrows its spread only from the same model on the same data."""
+    alike = [g for g in results.groups if (g.dataset, g.model) == (group.dataset, group.model)]
+    return intervals.estimate(Results(alike, []), measures.of_whole_run(score), group)
+
+
+def _percent_in_clusters(run: Record) -> float:
     centres = published.LEARNED["cifar10", "two_tower"][:2]
-    near = (abs(kept(group, "sigma")[..., None] / centres - 1) < 0.2).any(-1)
-    return Estimate.mean_of(100 * near.mean(1))
+    return 100 * (abs(kept(run, "sigma")[:, None] / centres - 1) < 0.2).any(1).mean()
+
+
+_VALUES: tuple[tuple[str, str, Callable[[Record], float]], ...] = (
+    ("sigma-least", "Smallest learned σ of {}, pixels", lambda run: kept(run, "sigma").min()),
+    ("sigma", "Largest learned σ of {}, pixels", lambda run: kept(run, "sigma").max()),
+    ("k", "Learned k of {}", lambda run: float(kept(run, "k"))),
+)
+"""In the order of `published.LEARNED`: a claim's name, its statement, and our value."""
 
 
 def learned_findings(results: Results) -> Iterator[Finding]:
@@ -273,7 +270,7 @@ def learned_findings(results: Results) -> Iterator[Finding]:
     statement = f"Scales of two_tower on CIFAR-10 that end over 10% from decay alone, % {_POST_HOC}"
     claim = Claim("scales-learned", "corf", "Section VI", statement, "optimised", Within(50))
     if groups := results.longest("cifar10", "two_tower"):
-        moved = Estimate.mean_of(100 * (~near_decay(groups[0])).mean(1))
+        moved = _learned(results, lambda run: 100 * (~near_decay(run)).mean(), groups[0])
         moved = replace(moved, high=min(moved.high, 100))
         yield claim.judge(moved, ".0f", note=f"A finding at this budget: {_basis(*groups)}")
     else:
@@ -282,33 +279,14 @@ def learned_findings(results: Results) -> Iterator[Finding]:
         "The scales of two_tower on CIFAR-10 gather at two values: share within a fifth of 0.46 or 1.24, %"
     )
     claim = Claim("sigma-clusters", "corf", "Figure 5", statement, "all", Within(90))
-    yield _converged(claim, groups, _share_in_clusters, ".0f")
-    for (dataset, model), (low, high, k) in published.LEARNED.items():
+    yield _converged(claim, groups, partial(_learned, results, _percent_in_clusters), ".0f")
+    for (dataset, model), values in published.LEARNED.items():
         groups = results.longest(dataset, model)
-        where = f"{model} on {TITLES[dataset]}"
-        statement = f"Largest learned σ of {where}, pixels"
-        rule = Within.near(high, high / 5)
-        claim = Claim(f"sigma-{dataset}-{model}", "corf", "Section V-D", statement, str(high), rule)
-        yield _converged(claim, groups, lambda group: Estimate.mean_of(kept(group, "sigma").max(1)), ".2f")
-        statement = f"Smallest learned σ of {where}, pixels"
-        claim = Claim(
-            f"sigma-least-{dataset}-{model}",
-            "corf",
-            "Section V-D",
-            statement,
-            str(low),
-            Within.near(low, low / 5),
-        )
-        yield _converged(claim, groups, lambda group: Estimate.mean_of(kept(group, "sigma").min(1)), ".2f")
-        rule = Within.near(k, k / 5)
-        claim = Claim(f"k-{dataset}-{model}", "corf", "Section V-D", f"Learned k of {where}", str(k), rule)
-        yield _converged(claim, groups, lambda group: Estimate.mean_of(kept(group, "k")), ".2f")
-
-
-def retained(run: dict, metric: str = "accuracy", sd: float | None = None) -> float:
-    """The share of its clean score that a model keeps, averaged over the noise levels, or those of one `sd`."""
-    clean, *noisy = run["noise"]
-    return float(np.mean([row[metric] for row in noisy if sd in (None, row["sd"])]) / clean[metric])
+        for (name, wording, score), value in zip(_VALUES, values, strict=True):
+            statement = wording.format(f"{model} on {TITLES[dataset]}")
+            rule = Within.near(value, value / 5)
+            claim = Claim(f"{name}-{dataset}-{model}", "corf", "Section V-D", statement, str(value), rule)
+            yield _converged(claim, groups, partial(_learned, results, score), ".2f")
 
 
 def noise_findings(results: Results) -> Iterator[Finding]:
@@ -316,14 +294,14 @@ def noise_findings(results: Results) -> Iterator[Finding]:
     swept = results.with_noise()
 
     def judged(claim: Claim, dataset: str, rival: str, metric: str = "accuracy") -> Finding:
-        levels = {f"At sd {sd}": _by_seed(partial(retained, metric=metric, sd=sd)) for sd in NOISE_SDS}
+        levels = {f"At sd {sd}": measures.kept_under_noise(metric, sd) for sd in NOISE_SDS}
         other_data = "" if dataset == "imagenet100" else "The paper's test is on ImageNet-100."
         return _compared(
             claim,
             swept,
             dataset,
             ("two_tower", rival),
-            _by_seed(partial(retained, metric=metric)),
+            measures.kept_under_noise(metric),
             levels,
             other_data,
         )

@@ -1,11 +1,19 @@
-"""How the two-tower chapters draw a model."""
+"""The figures that the two-tower chapters share, or that are too long for a cell."""
+
+from collections.abc import Mapping
+from dataclasses import astuple
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 
 from neuroprior.evidence import style
-from neuroprior.studies.two_tower.results import Group
+from neuroprior.evidence.estimates import Estimate
+from neuroprior.studies.two_tower import intervals, published
+from neuroprior.studies.two_tower.results import OUR_DATASETS, Budget, Group, Results
 from neuroprior.vision.architectures import MODELS
+from neuroprior.vision.schedule import SHORT_SCHEDULE
 
 # Curves that nearly coincide differ in their line and marker, so that neither hides the other.
 _LOOKS: dict[str, dict] = {
@@ -20,5 +28,89 @@ def over_seeds(axes: Axes, x: np.ndarray, values: np.ndarray, group: Group) -> N
     """The mean and range of (seeds, x) values, in the model's colour. Our controls have broken lines."""
     look = style.line(list(MODELS).index(group.model)) | _LOOKS.get(group.model, {})
     seeds = f"{len(values)} seed" + "s" * (len(values) > 1)
-    axes.plot(x, values.mean(0), label=f"{group.model}, {group.epochs} epochs, {seeds}", **look)
+    axes.plot(x, values.mean(0), label=f"{group.name}, {seeds}", **look)
     axes.fill_between(x, values.min(0), values.max(0), color=look["color"], alpha=0.2, lw=0)
+
+
+def learning_curves(budget: Budget) -> Figure:
+    """Validation accuracy and training loss by epoch, for each model."""
+    figure, (accuracy, loss) = style.panels(1, 2, height=3.2)
+    for group in budget.groups:
+        for axes, curves in (
+            (accuracy, 100 * group.curve("val_accuracy")),
+            (loss, group.curve("train_loss")),
+        ):
+            over_seeds(axes, 1 + np.arange(curves.shape[1]), curves, group)
+            axes.locator_params(axis="x", integer=True)
+    accuracy.set(xlabel="epoch", ylabel="validation accuracy (%)")
+    loss.set(xlabel="epoch", ylabel="training loss (nats)")
+    style.shared_legend(figure, columns=3)
+    return figure
+
+
+def _bars(axes: Axes, points: Mapping[Any, Estimate], **look: Any) -> None:
+    """Estimates on their intervals, against whatever the keys are."""
+    value, low, high = np.array([astuple(estimate) for estimate in points.values()]).T
+    axes.errorbar(list(points), value, np.nan_to_num([value - low, high - value], posinf=0), ms=5, **look)
+
+
+def _epoch_axis(axes: Axes) -> None:
+    ticks = [SHORT_SCHEDULE.epochs, 50, 200, published.EPOCHS]
+    axes.set(xscale="log", xlabel="epochs")
+    axes.set_xticks(ticks, [*map(str, ticks[:-1]), f"≤ {published.EPOCHS}"])
+    axes.minorticks_off()
+
+
+def baselines(results: Results) -> Figure:
+    """ResNet-18's accuracy against the length of its schedule, beside the published one."""
+    figure, panels = style.panels(1, 2, height=2.7)
+    for axes, dataset in zip(panels, ("cifar10", "cifar100"), strict=True):
+        mean, spread = published.SCORES[dataset, "resnet18"][0]
+        axes.axhspan(mean - spread, mean + spread, color="#e8e8e8", label="published, with its spread")
+        axes.plot(published.EPOCHS, mean, "D", color="black", mfc="white")
+        groups = [group for (group,) in results.by_schedule(dataset, "resnet18")]
+        ours = {group.epochs: intervals.accuracy(results, group) * 100 for group in groups}
+        _bars(axes, ours, fmt="o-", label="ours, with a 95% interval")
+        axes.set(title=published.TITLES[dataset], ylabel="test accuracy of resnet18 (%)")
+        axes.use_sticky_edges = False
+        axes.margins(y=0.2)
+        _epoch_axis(axes)
+    style.shared_legend(figure)
+    return figure
+
+
+def gains(results: Results) -> Figure:
+    """The gain over ResNet-18 against the schedule's length and, on the longest, against the picture's size."""
+    figure, (by_epochs, by_size) = style.panels(1, 2, height=3.6, sharey=True)
+    kinds = {
+        "two_tower": {"fmt": "o-"},
+        "pixel_two_tower": {"fmt": "s--", "mfc": "white"},
+        "published": {"fmt": "D", "mfc": "white"},
+    }
+    for colour, (dataset, about) in zip(style.COLOURS, OUR_DATASETS.items(), strict=False):
+        for number, (kind, look) in enumerate(kinds.items()):
+            if kind == "published":
+                points = {published.EPOCHS: published.gain(dataset)} if dataset in published.DATASETS else {}
+            else:
+                pairs = results.by_schedule(dataset, kind, "resnet18")
+                points = {pair[0].epochs: intervals.accuracy(results, *pair) * 100 for pair in pairs}
+            if not points:
+                continue
+            # Marks that share a place stand a little apart.
+            aside = number - 1 + (dataset == "cifar100") / 2
+            along = list(OUR_DATASETS).index(dataset) - 1 if kind == "published" else aside
+            _bars(by_epochs, {x * 1.08**along: gain for x, gain in points.items()}, color=colour, **look)
+            _bars(by_size, {about.image_size * 1.08**aside: points[max(points)]}, color=colour, **look)
+        by_size.fill([], [], color=colour, label=about.title)
+    for kind, look in kinds.items():
+        by_size.plot([], [], look["fmt"], mfc=look.get("mfc"), color="black", ms=5, label=kind)
+    _epoch_axis(by_epochs)
+    by_epochs.set(ylabel="gain over resnet18 (points)")
+    sizes = sorted({about.image_size for about in OUR_DATASETS.values()})
+    by_size.set(xscale="log", xlabel="side of the picture (pixels)")
+    by_size.set_xticks(sizes, map(str, sizes))
+    by_size.minorticks_off()
+    for axes in (by_epochs, by_size):
+        axes.axhline(0, color=style.GREY, lw=0.8)
+    style.shared_legend(figure)
+    return figure

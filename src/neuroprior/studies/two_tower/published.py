@@ -1,6 +1,9 @@
 """What Singh and Pal report, in section V-D of arXiv:2311.08314."""
 
+import math
 from typing import NamedTuple
+
+from neuroprior.evidence.estimates import Estimate
 
 
 class DataSet(NamedTuple):
@@ -57,3 +60,12 @@ PARAMETERS = {
     "two_tower": (13.45, 0.01),
     "corf6": (6.4, 0.1),
 }
+
+
+def gain(dataset: str, metric: str = "accuracy") -> Estimate:
+    """The lead of two_tower over resnet18 in Table I, give or take their two spreads added in quadrature."""
+    column = list(METRICS).index(metric)
+    ours, our_spread = SCORES[dataset, "two_tower"][column]
+    base, base_spread = SCORES[dataset, "resnet18"][column]
+    spread = math.hypot(our_spread, base_spread)
+    return Estimate(ours - base, ours - base - spread, ours - base + spread)

@@ -1,12 +1,14 @@
 """Training records, sorted into the cells of the paper's tables."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 from neuroprior.evidence.formats import ADDED_SETTINGS
 from neuroprior.evidence.records import Record, load_records
-from neuroprior.studies.two_tower.published import DATASETS
+from neuroprior.studies.two_tower.published import DATASETS, DataSet
 from neuroprior.vision import groups
+from neuroprior.vision.architectures import MODELS
 from neuroprior.vision.schedule import PAPER_RECIPE
 from neuroprior.vision.settings import NOISE_IMAGES
 
@@ -16,6 +18,14 @@ ABLATIONS: dict[str, dict[str, Any]] = {
     "no_decay": {"decay_corf": False},
 }
 
+OUR_DATASETS = DATASETS | {"imagenette": DataSet("Imagenette", 9_469, 3_925, 96)}
+"""The paper's, and photographs that decide none of its claims."""
+_OUR_CHANGES = {"imagenette": {"warmup_epochs": 5}}
+"""Five of Imagenette's epochs are as many steps as one of CIFAR's."""
+STEM_CONTROL = {"backbone": "resnet18_cifar"}
+SWEEPS = {("cifar10", 50): "long.yml", ("cifar100", 50): "long.yml", ("imagenette", 15): "imagenette.yml"}
+"""The data sets and epochs that go beyond the short schedule on small pictures, and the file that runs each."""
+
 
 class Group(groups.Group):
     """A group of runs, as it stands to the paper."""
@@ -23,23 +33,65 @@ class Group(groups.Group):
     @property
     def variant(self) -> dict[str, Any]:
         """The settings that differ from the paper's recipe."""
-        return variant_of(self.first)
+        return {} if self.name != self.model else variant_of(self.first)
+
+    @property
+    def name(self) -> str:
+        """The model. The control for the stem is a lone backbone, and goes by that backbone's name."""
+        is_stem_control = self.model == "single" and variant_of(self.first) == STEM_CONTROL
+        return STEM_CONTROL["backbone"] if is_stem_control else self.model
+
+    @property
+    def follows_recipe(self) -> bool:
+        """Whether it has the paper's settings, on a whole data set."""
+        return self.is_full and not self.variant
 
     @property
     def is_full(self) -> bool:
         """Whether the data has the size of the published data set."""
         counts = self.first["provenance"]["data"]["images"]
         sizes = (counts["train"] + counts["val"], counts["test"])
-        paper = DATASETS.get(self.dataset)
+        paper = OUR_DATASETS.get(self.dataset)
         return paper is not None and sizes == (paper.training_images, paper.test_images)
 
 
 def variant_of(record: Record) -> dict[str, Any]:
     """The settings of a run that differ from the paper's recipe and bear on its model, in order of name."""
     config = record["config"]
-    paper = DATASETS.get(config["dataset"], DATASETS["cifar10"])
+    paper = OUR_DATASETS.get(config["dataset"], DATASETS["cifar10"])
     recipe = ADDED_SETTINGS["train"] | dict(PAPER_RECIPE) | {"image_size": paper.image_size}
+    recipe |= _OUR_CHANGES.get(config["dataset"], {})
     return {name: value for name, value in groups.settings_of(record).items() if value != recipe.get(name)}
+
+
+@dataclass(frozen=True)
+class Budget:
+    """The groups that may be set against each other: the paper's recipe, one copy of the data and one schedule."""
+
+    dataset: str
+    epochs: int
+    fingerprint: str
+    models: dict[str, Group]
+    """By `Group.name`."""
+
+    @property
+    def title(self) -> str:
+        """Such as "CIFAR-10, 12 epochs"."""
+        return budget_title(self.dataset, self.epochs)
+
+    @property
+    def groups(self) -> list[Group]:
+        """In the order of `MODELS`."""
+        return sorted(self.models.values(), key=lambda group: list(MODELS).index(group.model))
+
+    def pick(self, *models: str) -> list[Group]:
+        """These models' groups, or [] unless all were run."""
+        return [self.models[model] for model in models] if self.models.keys() >= set(models) else []
+
+
+def budget_title(dataset: str, epochs: int) -> str:
+    """How the chapters name a data set and a schedule."""
+    return f"{OUR_DATASETS[dataset].title}, {epochs} epochs"
 
 
 @dataclass(frozen=True)
@@ -65,19 +117,38 @@ class Results:
         runs = [run for group in self.groups for run in group.runs.values()]
         return self.of([run for run in runs if run["noise"] and run["noise"][0]["images"] == NOISE_IMAGES])
 
-    def longest(self, dataset: str, *models: str) -> list[Group]:
-        """The models' groups on the longest schedule that has them all, or [].
+    @cached_property
+    def budgets(self) -> list[Budget]:
+        """By data set, and then from short to long. Of two copies of the data, the one with more runs comes first."""
+        found: dict[tuple[str, int, str], Budget] = {}
+        for group in (group for group in self.groups if group.follows_recipe):
+            key = (group.dataset, group.epochs, group.fingerprint)
+            found.setdefault(key, Budget(*key, models={})).models[group.name] = group
 
-        Only the paper's recipe on the full data set counts, and the groups share one copy of the data.
-        """
-        usable = [g for g in self.groups if g.dataset == dataset and g.is_full and not g.variant]
-        for first in sorted(usable, key=lambda group: (-group.epochs, -len(group.runs))):
-            peers = {
-                g.model: g for g in usable if (g.epochs, g.fingerprint) == (first.epochs, first.fingerprint)
-            }
-            if all(model in peers for model in models):
-                return [peers[model] for model in models]
-        return []
+        def place(budget: Budget) -> tuple[int, int, int]:
+            runs = sum(len(group.runs) for group in budget.models.values())
+            return list(OUR_DATASETS).index(budget.dataset), budget.epochs, -runs
+
+        return sorted(found.values(), key=place)
+
+    def budget_of(self, group: Group) -> Budget:
+        """The one with this group's data and schedule."""
+        key = (group.dataset, group.epochs, group.fingerprint)
+        return next(b for b in self.budgets if (b.dataset, b.epochs, b.fingerprint) == key)
+
+    def at(self, dataset: str, epochs: int, *models: str) -> list[Group]:
+        """The models' groups on this schedule, or []."""
+        chosen = (b.pick(*models) for b in self.budgets if (b.dataset, b.epochs) == (dataset, epochs))
+        return next(filter(None, chosen), [])
+
+    def by_schedule(self, dataset: str, *models: str) -> list[list[Group]]:
+        """The models' groups on each schedule that has them all, from short to long."""
+        schedules = {b.epochs for b in self.budgets if b.dataset == dataset and b.pick(*models)}
+        return [self.at(dataset, epochs, *models) for epochs in sorted(schedules)]
+
+    def longest(self, dataset: str, *models: str) -> list[Group]:
+        """The last of `by_schedule`, or []."""
+        return next(reversed(self.by_schedule(dataset, *models)), [])
 
     def variants(self) -> list[tuple[Group, Group]]:
         """Each group with changed settings, and the paper's recipe for the same model, schedule and data."""

@@ -1,7 +1,7 @@
 """Rows of the two-tower chapters' tables."""
 
 from collections.abc import Iterable, Iterator
-from itertools import starmap
+from itertools import product, starmap
 
 import numpy as np
 
@@ -9,12 +9,20 @@ from neuroprior.evidence.claims import NOT_RUN
 from neuroprior.evidence.records import Record
 from neuroprior.studies.two_tower import intervals
 from neuroprior.studies.two_tower.published import METRICS, SCORES, TITLES
-from neuroprior.studies.two_tower.results import Group, Results, variant_of
+from neuroprior.studies.two_tower.results import (
+    OUR_DATASETS,
+    SWEEPS,
+    Group,
+    Results,
+    budget_title,
+    variant_of,
+)
 from neuroprior.vision.datasets import DATASETS
 from neuroprior.vision.groups import gain_over_images, shared_seeds
 from neuroprior.vision.schedule import schedule_for
 
 Row = dict[str, object]
+_IN_A_COMMAND = {"resnet18_cifar": "single -p backbone resnet18_cifar"}
 
 
 def mean_and_spread(fractions: np.ndarray) -> str:
@@ -29,26 +37,14 @@ def _ours(group: Group) -> Row:
 
 
 def against_published(results: Results, *models: str) -> list[Row]:
-    """Each published row with ours under it, on a schedule that the models share if there is one."""
+    """Each published row, with ours under it for each schedule."""
     rows: list[Row] = []
-    for dataset, title in TITLES.items():
-        together = {group.model: [group] for group in results.longest(dataset, *models)}
-        for model in models:
-            theirs = dict(
-                zip(METRICS.values(), starmap("{} ± {}".format, SCORES[dataset, model]), strict=True)
-            )
-            rows.append(
-                {"Data": title, "Model": model, "From": "paper", "Epochs": "≤ 2000", "Seeds": 5} | theirs
-            )
-            groups = together.get(model) or results.longest(dataset, model)
-            rows.append(
-                {
-                    "Data": title,
-                    "Model": model,
-                    "From": "ours",
-                    **(_ours(groups[0]) if groups else {"Accuracy": NOT_RUN}),
-                }
-            )
+    for (dataset, title), model in product(TITLES.items(), models):
+        cell: Row = {"Data": title, "Model": model}
+        theirs = dict(zip(METRICS.values(), starmap("{} ± {}".format, SCORES[dataset, model]), strict=True))
+        rows.append(cell | {"From": "paper", "Epochs": "≤ 2000", "Seeds": 5} | theirs)
+        ours = [_ours(group) for (group,) in results.by_schedule(dataset, model)]
+        rows += [cell | {"From": "ours"} | row for row in ours or [{"Accuracy": NOT_RUN}]]
     return rows
 
 
@@ -67,11 +63,11 @@ def describe(group: Group) -> str:
 
 def label(group: Group) -> str:
     """The model, followed by any departures."""
-    return ", ".join(filter(None, [group.model, describe(group)]))
+    return ", ".join(filter(None, [group.name, describe(group)]))
 
 
 def _in_order(results: Results) -> list[Group]:
-    return sorted(results.groups, key=lambda g: (g.dataset, g.model, -g.epochs, describe(g)))
+    return sorted(results.groups, key=lambda g: (g.dataset, g.name, -g.epochs, describe(g)))
 
 
 def every_group(results: Results) -> list[Row]:
@@ -129,14 +125,31 @@ def _difference(results: Results, first: Group, second: Group) -> Row:
 
 
 def contrasts(results: Results, pairs: dict[str, tuple[str, str]]) -> Iterator[Row]:
-    """Paired differences in accuracy, in points, for each question and data set."""
+    """Paired differences in accuracy, in points, for each question, data set and schedule."""
     for dataset in ("cifar10", "cifar100"):
         for question, models in pairs.items():
             row: Row = {"Data": TITLES[dataset], "Question": question, "Contrast": " − ".join(models)}
-            if not (groups := results.longest(dataset, *models)):
-                yield row | {"Seeds and images": NOT_RUN}
-                continue
-            yield row | _difference(results, *groups)
+            found = [_difference(results, *groups) for groups in results.by_schedule(dataset, *models)]
+            yield from (row | each for each in found or [{"Seeds and images": NOT_RUN}])
+
+
+def gains(results: Results, *models: str) -> Iterator[Row]:
+    """The baseline's accuracy and each model's gain over it, at every budget that was run or has a sweep."""
+    budgets = {*SWEEPS, *((budget.dataset, budget.epochs) for budget in results.budgets)}
+    for dataset, epochs in sorted(budgets):
+        row: Row = {"Runs": budget_title(dataset, epochs), "Pixels": OUR_DATASETS[dataset].image_size}
+        baseline = results.at(dataset, epochs, "resnet18")
+        row["resnet18"] = f"{intervals.accuracy(results, *baseline) * 100:.1f}" if baseline else NOT_RUN
+        for model in models:
+            pair = results.at(dataset, epochs, model, "resnet18")
+            row[f"Gain of {model}"] = f"{intervals.accuracy(results, *pair) * 100:+.1f}" if pair else NOT_RUN
+        yield row
+
+
+def unfinished_sweeps(results: Results, *models: str) -> list[str]:
+    """The command for each sweep that would add a record of these models."""
+    files = [file for budget, file in SWEEPS.items() if not results.at(*budget, *models)]
+    return [f"neuroprior sweep sweeps/{file}" for file in dict.fromkeys(files)]
 
 
 def ablations(results: Results) -> list[Row]:
@@ -151,7 +164,7 @@ def ablations(results: Results) -> list[Row]:
 def missing_commands(results: Results, *models: str, datasets: Iterable[str] = TITLES) -> list[str]:
     """The command for each cell that has no record."""
     return [
-        f"neuroprior run train -p dataset {dataset} -p model {model}"
+        f"neuroprior run train -p dataset {dataset} -p model {_IN_A_COMMAND.get(model, model)}"
         + " -p data_dir FOLDER" * (DATASETS[dataset].data_dir == "required")
         for dataset in datasets
         for model in models

@@ -1,0 +1,91 @@
+# %% [markdown]
+# # Are our runs too short, or our pictures too small?
+#
+# [The last chapter](two_tower_results.ipynb) found a smaller gain than [Singh and Pal (2023)](https://arxiv.org/abs/2311.08314) report. Two things could make that unfair to them. Our short schedule has 12 epochs, and theirs up to 2,000. And a CIFAR picture is 32 pixels wide, while the CORF cells are 29 to 69. Does the gain grow with either?
+#
+# **In short.** We cannot say yet. The baseline has been trained on larger photographs, but the towers have not.
+
+# %% tags=["parameters"]
+results = ""  # a folder of your own run folders
+
+# %% tags=["check", "hide-input"]
+from neuroprior.evidence.parameters import WithResults
+
+settings = WithResults.from_notebook(globals())
+
+# %% [markdown]
+# ## How long is long enough?
+#
+# Few can afford 2,000 epochs, and the paper stops early without saying when. So we judge a schedule by what it achieves. One that is longer than the short schedule is long enough once our *baseline*, ResNet-18 alone, reaches the accuracy that the paper gives for it, less the published spread. A second tower that adds too little then cannot be excused by an undertrained rival. We wrote this rule before any run longer than 12 epochs.
+
+# %% tags=["remove-input"]
+from neuroprior.evidence import page
+from neuroprior.studies.two_tower import intervals, plots, tables
+from neuroprior.studies.two_tower.results import Results
+
+page.source(intervals.why_too_short)
+
+# %% tags=["hide-input"]
+runs = Results.load(settings.results)
+page.figure(
+    plots.baselines(runs),
+    "Each point is a whole schedule, whose learning rate falls to zero at its end. A point in or above the grey band has reached the published accuracy.",
+    alt="Accuracy of ResNet-18 against the number of epochs, beside the published band, on two data sets.",
+)
+
+# %% [markdown]
+# ## Photographs
+#
+# The paper's third data set, ImageNet-100, has 130,000 photographs, and it does not list their classes. *Imagenette* is a public set of ten ImageNet classes, with 9,469 photographs to learn from and 3,925 to test on. At 96 pixels they are wider than every cell. What we find on it is our own finding, and decides no claim about ImageNet-100.
+#
+# The runs have 15 epochs of the paper's optimiser, with random crops. The rate warms up for five epochs, which is about as many steps as on CIFAR. We first tried one, and stopped when the baseline's loss rose above that of guessing. In the copy that the book used, every photograph had been squashed to a square of 224 pixels, and not cropped.
+
+# %% tags=["hide-input"]
+for budget in runs.budgets:
+    if budget.dataset == "imagenette":
+        page.figure(
+            plots.learning_curves(budget),
+            f"{budget.title}. The pictures are read from disk and cropped afresh at every step.",
+            alt="Validation accuracy rises and training loss falls over the epochs on Imagenette.",
+        )
+
+# %% tags=["remove-input"]
+(on_photographs,) = runs.at("imagenette", 15, "resnet18")
+photographs = intervals.accuracy(runs, on_photographs) * 100
+page.say(imagenette_baseline=f"{photographs:.1f}")
+page.prose("""
+ResNet-18 labels {{imagenette_baseline}}% of the test photographs correctly, where guessing would get a tenth. We had asked for 60%, as a check that training works on pictures that are too large to hold in memory.
+""")
+
+# %% [markdown]
+# ## The gain
+#
+# If a short schedule or a small picture hides the layer's worth, the filled points below should climb toward the published diamonds, and past the squares of the tower that reads plain pixels.
+
+# %% tags=["hide-input"]
+page.figure(
+    plots.gains(runs),
+    "The gain against the length of training and, for each model's longest schedule, against the size of the picture. Our bars are 95% intervals; the published ones are the two spreads in quadrature. The paper does not state its picture size, so 224 is our guess. Marks are moved sideways to keep them apart.",
+    alt="Gain in accuracy over ResNet-18 against epochs and picture size, for the CORF and pixel towers, with the published gains.",
+)
+page.table(
+    list(tables.gains(runs, "two_tower", "pixel_two_tower")),
+    "Test accuracy in percent, and gains over it in points.",
+)
+if commands := tables.unfinished_sweeps(runs, "resnet18", "two_tower"):
+    page.text("These sweeps hold the runs that are missing. Each takes hours on a CPU.")
+    page.command(*commands)
+
+# %% [markdown]
+# Only CIFAR-10's short schedule has three seeds. Every other interval has two parts: the variation over test images, which is measured, and the variation between seeds, which is [borrowed from that short schedule](two_tower_results.ipynb#The-controls).
+#
+# ## What we found
+
+# %% tags=["hide-input"]
+page.conclude({"On photographs, the baseline learns: it passes 60%.": photographs.low > 60})
+
+# %% [markdown]
+# ## What to try
+#
+# - Add `seed: [0, 1, 2]` to a grid of `sweeps/long.yml`, and build with `--results`. Is the borrowed spread about right?
+# - With a GPU, set `epochs: 200` in that file. The run joins the figures, and as the longest it decides the verdicts.
