@@ -3,7 +3,7 @@
 #
 # [The last chapter](two_tower_results.ipynb) found a smaller gain than [Singh and Pal (2023)](https://arxiv.org/abs/2311.08314) report. Two things could make that unfair to them. Our short schedule has 12 epochs, and theirs up to 2,000. And a CIFAR picture is 32 pixels wide, while the CORF cells are 29 to 69. Does the gain grow with either?
 #
-# **In short.** We cannot say yet. The baseline has been trained on larger photographs, but the towers have not.
+# **In short.** Twelve epochs are too few, and fifty are enough: on CIFAR-10 they bring ResNet-18 to its published accuracy. But the book has no run of the towers at that length, or on larger pictures, so whether their gain grows is open.
 
 # %% tags=["parameters"]
 results = ""  # a folder of your own run folders
@@ -16,7 +16,7 @@ settings = WithResults.from_notebook(globals())
 # %% [markdown]
 # ## How long is long enough?
 #
-# Few can afford 2,000 epochs, and the paper stops early without saying when. So we judge a schedule by what it achieves. One that is longer than the short schedule is long enough once our *baseline*, ResNet-18 alone, reaches the accuracy that the paper gives for it, less the published spread. A second tower that adds too little then cannot be excused by an undertrained rival. We wrote this rule before any run longer than 12 epochs.
+# Few can afford 2,000 epochs. So we judge a schedule by what it achieves. The short one refutes nothing. A longer one is long enough once our *baseline*, ResNet-18 alone, reaches the accuracy that the paper gives for it, less the published spread. A second tower that adds too little then cannot be excused by an undertrained rival. We wrote this rule before any run longer than 12 epochs.
 
 # %% tags=["remove-input"]
 from neuroprior.evidence import page
@@ -32,6 +32,19 @@ page.figure(
     "Each point is a whole schedule, whose learning rate falls to zero at its end. A point in or above the grey band has reached the published accuracy.",
     alt="Accuracy of ResNet-18 against the number of epochs, beside the published band, on two data sets.",
 )
+
+# %% tags=["remove-input"]
+(short,), (longer,) = (runs.at("cifar10", epochs, "resnet18") for epochs in (12, 50))
+page.say(
+    baseline_short=f"{intervals.accuracy(runs, short) * 100:.1f}",
+    baseline_longer=f"{intervals.accuracy(runs, longer) * 100:.1f}",
+    baseline_needed=intervals.baseline_to_reach("cifar10"),
+)
+page.prose("""
+On CIFAR-10 the rule asks for {{baseline_needed}}%. ResNet-18 scores {{baseline_short}} after 12 epochs, and {{baseline_longer}} after 50. So the paper's baseline is reproduced, on a fortieth of its longest schedule, and a comparison at 50 epochs can refute its gain.
+
+The rule has a weakness. The CORF tower may learn more slowly than the ResNet, and still be improving when the baseline is done. That is why we also look at how the gain changes with the schedule.
+""")
 
 # %% [markdown]
 # ## Photographs
@@ -60,7 +73,7 @@ ResNet-18 labels {{imagenette_baseline}}% of the test photographs correctly, whe
 # %% [markdown]
 # ## The gain
 #
-# If a short schedule or a small picture hides the layer's worth, the filled points below should climb toward the published diamonds, and past the squares of the tower that reads plain pixels.
+# If a short schedule or a small picture hides the layer's worth, the filled points below should climb toward the published diamonds, and past the squares of the tower that reads plain pixels. Only runs that have a record are drawn; the table says which are missing.
 
 # %% tags=["hide-input"]
 page.figure(
@@ -82,7 +95,17 @@ if commands := tables.unfinished_sweeps(runs, "resnet18", "two_tower"):
 # ## What we found
 
 # %% tags=["hide-input"]
-page.conclude({"On photographs, the baseline learns: it passes 60%.": photographs.low > 60})
+page.conclude(
+    {
+        "On CIFAR-10, twelve epochs leave ResNet-18 below its published accuracy.": (
+            100 * intervals.accuracy(runs, short).high < intervals.baseline_to_reach("cifar10")
+        ),
+        "Fifty epochs reach it, so they are long enough to judge the gain.": not intervals.why_too_short(
+            runs, longer
+        ),
+        "On photographs the baseline learns: it passes 60%.": photographs.low > 60,
+    }
+)
 
 # %% [markdown]
 # ## What to try

@@ -145,14 +145,25 @@ page.table(
     "Accuracy in percent: on all test images, and on 2,000 under noise, 1,000 under corruptions and 200 under attack. Noise and corruptions are averaged over their levels.",
 )
 
+# %% tags=["remove-input"]
+after_12, after_50 = (runs.at("cifar10", epochs, "resnet18")[0] for epochs in (12, 50))
+page.say(kept_12=share_kept(after_12), kept_50=share_kept(after_50))
+page.prose("""
+Compare networks only within one set of runs, because robustness depends on the training as well as on the model. On CIFAR-10, ResNet-18 keeps {{kept_12}}% of its accuracy under noise after 12 epochs, and {{kept_50}}% after 50. That fall is as large as the gap between `two_tower` and ResNet-18.
+
+In the book, the only CORF network with these scores has the printed layer. It is clearly worse than `resnet18_head` only under noise, and on 200 images the attack cannot tell them apart.
+""")
+
 # %% [markdown]
 # ## What we found
 
 # %% tags=["remove-input"]
+with_head = runs.longest("cifar10", "two_tower", "resnet18_head")
+page.say(noise_beyond_head=f"{intervals.estimate(runs, measures.kept_under_noise(), *with_head) * 100:+.1f}")
 page.prose("""
 The measure is the difference between the two models in the mean share kept, with [an interval over seeds and images](two_tower_results.ipynb#The-controls). For accuracy on CIFAR-10 it is {{noise-cifar10}} points, where the claim needs a positive value. On CIFAR-100 it is {{noise-cifar100}}, from one seed.
 
-But `two_tower` adds a whole tower to the ResNet. Against the same tower on grey pixels, which isolates the layer, the difference on CIFAR-10 is {{noise-control-grey}} points, and against colour pixels {{noise-control-pixel}}. We added these controls after seeing the curves.
+But `two_tower` adds a head and a whole tower to the ResNet. Against a ResNet with that head, the difference on CIFAR-10 is {{noise_beyond_head}} points. Against the same tower on grey pixels, which isolates the layer, it is {{noise-control-grey}}, and against colour pixels {{noise-control-pixel}}. We added these controls after seeing the curves.
 """)
 
 # %% [markdown]

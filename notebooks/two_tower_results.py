@@ -3,7 +3,7 @@
 #
 # [Singh and Pal (2023)](https://arxiv.org/abs/2311.08314) report that the second tower adds 5 to 11 points of accuracy to a ResNet-18, and credit the biology of its first layer. Does it, and is the biology the cause?
 #
-# **In short.** The tower helps, by less than published. But the same tower helps more when it reads plain pixels, so the CORF layer itself costs accuracy. Our runs are far shorter than the paper's, so this does not refute it.
+# **In short.** Their network beats ResNet-18, by less than published. On CIFAR-10 a ResNet with the same last layers does as well without the tower; on CIFAR-100 the tower does help. On both it helps more when it reads plain pixels, so the CORF layer itself costs accuracy. Our runs are far shorter than the paper's, so this does not refute it.
 #
 # A *point* is one percent of the test images. A *seed* fixes all that is random in a run, so runs from several seeds show how much is luck. [The first chapter of this part](two_tower_architecture.ipynb) says what each model is.
 #
@@ -71,7 +71,7 @@ if commands := tables.missing_commands(runs, "resnet18", "two_tower", "corf4", "
     page.command(*commands)
 
 # %% [markdown]
-# In the book's runs only one model reaches its published accuracy: ResNet-18 on CIFAR-100, with one seed. If 12 epochs suffice for that, the paper's largest gain may rest on a weak baseline.
+# In the book's runs only ResNet-18 reaches its published accuracy: on CIFAR-10 with 50 epochs, and on CIFAR-100 with 12. If so few suffice there, the paper's largest gain may rest on a weak baseline.
 
 # %% tags=["remove-input"]
 page.prose("""
@@ -129,9 +129,10 @@ questions = {
     "CORF against colour pixels": ("two_tower", "pixel_two_tower"),
     "CORF against its own input": ("two_tower", "grey_two_tower"),
     "The head alone": ("resnet18_head", "resnet18"),
+    "The CORF tower, beyond the head": ("two_tower", "resnet18_head"),
     "Full resolution alone": ("resnet18_cifar", "resnet18"),
 }
-fig, ax = style.panels(height=3.2)
+fig, ax = style.panels(height=3.6)
 compared = [budget for budget in on_cifar if any(budget.pick(*models) for models in questions.values())]
 for number, budget in enumerate(compared):
     gains = {question: in_points(budget.pick(*models)) for question, models in questions.items()}
@@ -142,7 +143,7 @@ style.shared_legend(fig)
 page.figure(
     fig,
     "Each contrast with its 95% interval; a row without a mark was not run. The table says which models it sets against each other.",
-    alt="A second tower gains accuracy, and gains more on pixels. CORF against pixels is below zero.",
+    alt="A second tower gains most on pixels, and on CIFAR-10 the head alone gains as much as the CORF tower. CORF against pixels is below zero.",
 )
 page.table(
     list(tables.contrasts(runs, questions)),
@@ -154,12 +155,18 @@ if commands := tables.missing_commands(runs, *controls, datasets=("cifar10", "ci
     page.command(*commands)
 
 # %% tags=["remove-input"]
+head_10, head_100 = (
+    in_points(runs.longest(data, "resnet18_head", "resnet18")) for data in ("cifar10", "cifar100")
+)
+page.say(head_10=f"{head_10:+.1f}", head_100=f"{head_100:+.1f}")
 page.prose("""
 On CIFAR-10, then, `two_tower` differs from `resnet18` by {{gain-accuracy-cifar10}} points, and from `pixel_two_tower` by {{control-pixel}}. Only a positive second figure would credit the layer.
 
 A negative one need not blame its model of the cell, because the layer also discards colour. The grey control discards it too, and against that the difference is {{control-grey}} points: this is what the layer itself does to accuracy. These are findings at the table's number of epochs, and the order could change with longer training.
 
 On CIFAR-100 the gain over `resnet18` is {{gain-accuracy-cifar100}} points. That is one seed on the short schedule, so it refutes nothing, but its order is the same: the tower helps, and it helps more on colour pixels.
+
+The head splits the two data sets. On CIFAR-10 it is worth {{head_10}} points without any tower, and the CORF tower adds {{control-head}} to that. On CIFAR-100 the head alone changes accuracy by {{head_100}}, so there the gain is the tower's. Our head has a batch normalisation that the paper's lacks, so this says where our gain comes from, and not where theirs does.
 """)
 
 # %% [markdown]
@@ -187,7 +194,7 @@ Removing the pull changes accuracy by {{no_pull}} points, so the inhibition that
 
 # %% tags=["remove-input"]
 page.prose("""
-The paper expects any deep network to gain from the CORF tower. We try one other, the three convolutions of `small`, on 500 training images with three seeds. The tower changes its accuracy by {{any-deep-network}} points; the verdict below sets that beside the same tower on pixels. So small a test says little about deep networks on a whole data set.
+The paper expects any deep network to gain from the CORF tower. We try one other, the three convolutions of `small`, on 500 training images with three seeds. The tower changes its accuracy by {{any-deep-network}} points; the verdict below sets that beside the same tower on pixels. Both bring the head with them. So small a test says little about deep networks on a whole data set.
 """)
 
 # %% [markdown]
@@ -211,12 +218,19 @@ gain, pixel_gain = (
     for model in ("two_tower", "pixel_two_tower")
 )
 against_grey = intervals.accuracy(runs, *runs.longest("cifar10", "two_tower", "grey_two_tower"))
+beyond_10, beyond_100 = (
+    in_points(runs.longest(data, "two_tower", "resnet18_head")) for data in ("cifar10", "cifar100")
+)
 page.conclude(
     {
-        "On CIFAR-10 the CORF tower adds accuracy, but less than the published 5 points.": 0
+        "On CIFAR-10 the two-tower network beats ResNet-18, but by less than the published 5 points.": 0
         < gain.low
         < gain.high
         < 5,
+        "There, the CORF tower adds nothing clear to a ResNet with the same head.": beyond_10.low
+        < 0
+        < beyond_10.high,
+        "On CIFAR-100 it does add to that ResNet.": beyond_100.low > 0,
         "The same tower adds more when it reads pixels.": pixel_gain.low > gain.high,
         "The loss of colour is not the cause: the tower on grey pixels beats it too.": against_grey.high < 0,
     }
