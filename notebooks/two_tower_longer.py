@@ -67,7 +67,7 @@ for budget in runs.budgets:
 photographs = intervals.accuracy(runs, on_photographs) * 100
 page.say(imagenette_baseline=f"{photographs:.1f}")
 page.prose("""
-ResNet-18 labels {{imagenette_baseline}}% of the test photographs correctly, where guessing would get a tenth. We had asked for 60%, as a check that training works on pictures that are too large to hold in memory.
+ResNet-18 labels {{imagenette_baseline}}% of the test photographs correctly, where guessing would get a tenth. We had asked for 60%, as a check that training works when the pictures are read from disk.
 """)
 
 # %% [markdown]

@@ -166,7 +166,7 @@ A negative one need not blame its model of the cell, because the layer also disc
 
 On CIFAR-100 the gain over `resnet18` is {{gain-accuracy-cifar100}} points. That is one seed on the short schedule, so it refutes nothing, but its order is the same: the tower helps, and it helps more on colour pixels.
 
-The head splits the two data sets. On CIFAR-10 it is worth {{head_10}} points without any tower, and the CORF tower adds {{control-head}} to that. On CIFAR-100 the head alone changes accuracy by {{head_100}}, so there the gain is the tower's. Our head has a batch normalisation that the paper's lacks, so this says where our gain comes from, and not where theirs does.
+The head matters differently on the two data sets. On CIFAR-10 it is worth {{head_10}} points without any tower, and the CORF tower adds {{control-head}} to that. On CIFAR-100 the head alone changes accuracy by {{head_100}}, so there the gain is the tower's. Our head has a batch normalisation that the paper's lacks, so this says where our gain comes from, and not where theirs does.
 """)
 
 # %% [markdown]

@@ -58,5 +58,6 @@ def test_fourteen_models_are_drawn_apart():
     MODELS.update({f"model {i}": MODELS["corf4"] for i in range(14 - len(MODELS))})
     axes = Figure().subplots()
     for name in MODELS:
-        plots.over_seeds(axes, np.arange(2), np.ones((1, 2)), Group("cifar10", name, 1, {}, "", {}))
+        runs = {0: {"config": TrainSettings(dataset="cifar10", model=name).config()}}
+        plots.over_seeds(axes, np.arange(2), np.ones((1, 2)), Group("cifar10", name, 1, {}, "", runs))
     assert len({(line.get_color(), line.get_marker()) for line in axes.lines}) == 14

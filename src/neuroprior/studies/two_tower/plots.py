@@ -21,6 +21,7 @@ _LOOKS: dict[str, dict] = {
     "pixel_two_tower": {"ls": "--", "color": "black"},
     "grey_two_tower": {"ls": ":", "color": style.GREY},
     "single": {"color": style.COLOURS[5]},
+    "resnet18_head": {"ls": "-.", "color": style.COLOURS[4], "marker": "+"},
 }
 
 
