@@ -295,3 +295,10 @@ def test_the_books_records_agree_with_their_own_predictions():
     for test in (record["test"] for record in records if record["status"] != "diverged"):
         recomputed = evaluation.metrics(np.array(test["labels"]), np.array(test["predictions"]))
         assert recomputed == pytest.approx({name: test[name] for name in recomputed})
+
+
+def test_a_record_of_a_model_that_the_library_lacks_is_left_out_of_the_figures():
+    known, unknown = made_up("resnet18", 0.8), made_up("resnet18", 0.7)
+    unknown["config"] |= {"model": "a reader's"}
+    (budget,) = Results.of([unknown, known]).budgets
+    assert [group.name for group in budget.groups] == ["resnet18"]

@@ -81,8 +81,8 @@ class Budget:
 
     @property
     def groups(self) -> list[Group]:
-        """In the order of `MODELS`."""
-        return sorted(self.models.values(), key=lambda group: list(MODELS).index(group.model))
+        """Those of the library's models, in the order of `MODELS`."""
+        return [group for model in MODELS for group in self.models.values() if group.model == model]
 
     def pick(self, *models: str) -> list[Group]:
         """These models' groups, or [] unless all were run."""
