@@ -117,7 +117,7 @@ With the layer as the paper prints it, `corf4` keeps {{kept_as_printed}}%. In `t
 # %% [markdown]
 # ## Corruptions and an attack
 #
-# The paper tests one kind of noise. We put the runs whose weights were kept to two [harder tests](../book/manual/runs.md). *Corruptions* are 13 ways to spoil a picture, such as blur, fog and compression, each at five severities. The *attack* searches for the change that fools the network, moving no value by more than ε grey levels out of 255.
+# The paper tests one kind of noise. We put the runs below to two [harder tests](../book/manual/runs.md). *Corruptions* are 13 ways to spoil a picture, such as blur, fog and compression, each at five severities. The *attack* searches for the change that fools the network, moving no value by more than ε grey levels out of 255.
 
 # %% tags=["hide-input"]
 stressed = stress.evaluated(every_run)
