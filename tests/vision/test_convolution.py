@@ -118,3 +118,15 @@ def test_the_memory_check_counts_the_spectra_that_tiles_save(monkeypatch):
     monkeypatch.setattr("psutil.virtual_memory", lambda: SimpleNamespace(available=1000 * spectra))
     with pytest.raises(UserError, match="of memory"):
         rehearse(tiled_network(), image, 16, 1000, "float32")
+
+
+def test_the_memory_check_knows_that_a_whole_batch_takes_another_route(monkeypatch):
+    network = torch.nn.Sequential(SparingConv(64, 64, 3, padding=1, bias=False), torch.nn.Flatten())
+    image = torch.rand(1, 64, 8, 8)
+    spectra = (5 * 9 * 3) * 64 * 4 * 200  # planes × channels × bytes × images
+    assert spectra > 2 * 200 * image.nbytes
+    monkeypatch.setattr("psutil.virtual_memory", lambda: SimpleNamespace(available=1.2 * spectra))
+    rehearse(network, image, image.numel(), 200, "float32")
+    monkeypatch.setattr("psutil.virtual_memory", lambda: SimpleNamespace(available=spectra))
+    with pytest.raises(UserError, match="of memory"):
+        rehearse(network, image, image.numel(), 200, "float32")
