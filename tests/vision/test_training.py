@@ -15,6 +15,7 @@ from neuroprior.studies.two_tower.claims import decay_alone
 from neuroprior.vision import TrainSettings, evaluate, evaluation, load_image, load_model, train
 from neuroprior.vision.batches import InMemory
 from neuroprior.vision.data import load_data
+from neuroprior.vision.evaluation import EVALUATIONS, Evaluation
 from neuroprior.vision.schedule import rate_factor
 from neuroprior.vision.trainer import Trainer
 
@@ -200,6 +201,19 @@ def test_added_pictures_start_a_new_run_and_the_old_one_is_kept(settings, tmp_pa
     added.unlink()
     assert train(chosen) == first
     assert len(list((tmp_path / "runs").iterdir())) == 2
+
+
+def test_an_interrupted_evaluate_keeps_the_evaluations_that_ended(settings, tmp_path, monkeypatch):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    train(settings(epochs=1))
+    monkeypatch.setitem(EVALUATIONS, "attack", Evaluation("attack", interrupt))
+    with pytest.raises(KeyboardInterrupt):
+        evaluate(tmp_path / "run", on=["noise", "attack"])
+    kept = train(settings(epochs=1))
+    assert len(kept["noise"]) == 31
+    assert list(kept["provenance"]["evaluations"]) == ["noise"]
 
 
 def test_a_later_evaluation_equals_one_made_at_once_and_makes_no_other_run(settings, tmp_path):

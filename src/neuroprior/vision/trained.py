@@ -147,16 +147,18 @@ def evaluate(
             if data is None
             else load_test_set(Path(data).expanduser(), weights, device)
         )
-        entry = _entry_for(record, test.description)
-        if missing := [name for name in names if not entry.get(EVALUATIONS[name].field)]:
-            settings = TrainSettings.model_construct(**record["config"])
-            precision = choose_precision(settings.precision, device)
-            entry |= run_evaluations(missing, model.to(device), test.images, settings, precision)
-            if "clean" in missing:
+        settings = TrainSettings.model_construct(**record["config"])
+        precision = choose_precision(settings.precision, device)
+        for name in names:  # each is saved as it ends, since one can take an hour
+            entry = _entry_for(record, test.description)
+            if entry.get(EVALUATIONS[name].field):
+                continue
+            entry |= run_evaluations([name], model.to(device), test.images, settings, precision)
+            if name == "clean":
                 suffix = "" if entry is record else f"-{test.description['fingerprint'][:8]}"
                 predictions.keep(folder, entry["test"], test, weights["classes"], suffix)
             made_with = provenance("auto") | {"precision": precision}
-            entry["provenance"].setdefault("evaluations", {}).update(dict.fromkeys(missing, made_with))
+            entry["provenance"].setdefault("evaluations", {})[name] = made_with
             record = write_record(folder, record)
         return _entry_for(record, test.description)
 
