@@ -60,11 +60,6 @@ depths, width, label = settings.ensemble.depths, settings.ensemble.width, settin
 layers, colours = np.arange(1, depths[-1] + 1), dict(zip(ACTIVATIONS, style.COLOURS, strict=False))
 
 
-def dots(ax, x, estimates, **options):
-    value, low, high = np.array([(e.value, e.low, e.high) for e in estimates]).T
-    ax.errorbar(x, value, (value - low, high - value), fmt="o", **options)
-
-
 fig, axes = style.panels(2, 2, height=5, sharex=True)
 rows = []
 for (typical, largest), (reading, ensemble) in zip(axes.T, ensembles.items(), strict=True):
@@ -74,9 +69,9 @@ for (typical, largest), (reading, ensemble) in zip(axes.T, ensembles.items(), st
             theory.spectral_edge(name, ensemble, depths[-1]),
         )
         typical.semilogy(layers, chi.cumprod(), color=colours[name], lw=1)
-        dots(typical, depths, by_depth(values**2), color=colours[name], label=name)
+        style.bars(typical, depths, by_depth(values**2), color=colours[name], label=name)
         largest.semilogy(layers, edge, color=colours[name], lw=1)
-        dots(largest, depths, by_depth(values[..., 0]), color=colours[name])
+        style.bars(largest, depths, by_depth(values[..., 0]), color=colours[name])
         rows.append(
             {
                 "Reading": reading,

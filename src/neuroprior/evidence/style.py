@@ -1,7 +1,7 @@
 """One look for every figure: Okabe and Ito's colours, which readers with colour blindness can tell apart."""
 
 import io
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import astuple
 from typing import Any
 
@@ -70,13 +70,23 @@ def band(axes: Axes, x: ArrayLike, estimates: Sequence[Estimate], **options: Any
     axes.fill_between(x, low, high, color=line.get_color(), alpha=0.2, lw=0)
 
 
-def dots(axes: Axes, estimates: Mapping[str, Estimate], offset: float = 0, **options: Any) -> None:
-    """Draw named estimates from the top down, each as a dot on its interval. An infinite interval is left out."""
-    value, low, high = np.array([astuple(estimate) for estimate in estimates.values()]).T
+def bars(
+    axes: Axes, places: ArrayLike, estimates: Iterable[Estimate], sideways: bool = False, **options: Any
+) -> None:
+    """Draw each estimate as a dot on its interval. An infinite interval is left out."""
+    value, low, high = np.array([astuple(estimate) for estimate in estimates]).T
     reach = np.nan_to_num([value - low, high - value], posinf=0)
-    places = np.arange(len(estimates))
     look: dict[str, Any] = {"fmt": "o", "ms": 5} | options
-    axes.errorbar(value, places + offset, xerr=reach, **look)
+    if sideways:
+        axes.errorbar(value, places, xerr=reach, **look)
+    else:
+        axes.errorbar(places, value, yerr=reach, **look)
+
+
+def dots(axes: Axes, estimates: Mapping[str, Estimate], offset: float = 0, **options: Any) -> None:
+    """Draw named estimates as `bars`, from the top down."""
+    places = np.arange(len(estimates))
+    bars(axes, places + offset, estimates.values(), sideways=True, **options)
     axes.set_yticks(places, list(estimates))
     axes.set_ylim(len(estimates) - 0.5, -0.5)
     axes.grid(axis="y", color="#eeeeee")

@@ -93,8 +93,7 @@ def intervals(estimates: Mapping[str, Estimate], title: str, reference: float) -
     """A point and a bar for each estimate, beside a dashed line at `reference`."""
     figure, axes = style.panels(height=1 + len(estimates) / 3.5)
     for row, estimate in enumerate(estimates.values()):
-        axes.plot([estimate.low, estimate.high], [row, row], color=style.line(row)["color"])
-        axes.plot(estimate.value, row, "o", color=style.line(row)["color"])
+        style.bars(axes, [row], [estimate], sideways=True, color=style.line(row)["color"])
     axes.axvline(reference, color=style.GREY, ls="--", lw=1)
     axes.set_yticks(range(len(estimates)), [_plain(label, 60) for label in estimates])
     axes.set(xlabel=title, ylim=(len(estimates) - 0.4, -0.6))

@@ -99,10 +99,9 @@ def shared_seeds(*groups: Group) -> list[int]:
 
 
 def accuracy_gain(first: Group, second: Group) -> Estimate:
-    """How much more accurate `first` is, paired by test image and by seed. Without a shared seed, no interval."""
-    if seeds := shared_seeds(first, second):
-        return over_seeds_and_images(first.correct(seeds) - second.correct(seeds))
-    return Estimate.mean_of([first.correct().mean() - second.correct().mean()])
+    """How much more accurate `first` is, paired by test image and by seed. The groups must share seeds."""
+    seeds = shared_seeds(first, second)
+    return over_seeds_and_images(first.correct(seeds) - second.correct(seeds))
 
 
 def gain_over_images(first: Group, second: Group) -> Estimate:

@@ -1,15 +1,10 @@
 """The figures that the two-tower chapters share, or that are too long for a cell."""
 
-from collections.abc import Mapping
-from dataclasses import astuple
-from typing import Any
-
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from neuroprior.evidence import style
-from neuroprior.evidence.estimates import Estimate
 from neuroprior.studies.two_tower import intervals, published
 from neuroprior.studies.two_tower.results import OUR_DATASETS, Budget, Group, Results
 from neuroprior.vision.architectures import MODELS
@@ -49,12 +44,6 @@ def learning_curves(budget: Budget) -> Figure:
     return figure
 
 
-def _bars(axes: Axes, points: Mapping[Any, Estimate], **look: Any) -> None:
-    """Estimates on their intervals, against whatever the keys are."""
-    value, low, high = np.array([astuple(estimate) for estimate in points.values()]).T
-    axes.errorbar(list(points), value, np.nan_to_num([value - low, high - value], posinf=0), ms=5, **look)
-
-
 def _epoch_axis(axes: Axes) -> None:
     ticks = [SHORT_SCHEDULE.epochs, 50, 200, published.EPOCHS]
     axes.set(xscale="log", xlabel="epochs")
@@ -71,7 +60,7 @@ def baselines(results: Results) -> Figure:
         axes.plot(published.EPOCHS, mean, "D", color="black", mfc="white")
         groups = [group for (group,) in results.by_schedule(dataset, "resnet18")]
         ours = {group.epochs: intervals.accuracy(results, group) * 100 for group in groups}
-        _bars(axes, ours, fmt="o-", label="ours, with a 95% interval")
+        style.bars(axes, list(ours), ours.values(), fmt="o-", label="ours, with a 95% interval")
         axes.set(title=published.TITLES[dataset], ylabel="test accuracy of resnet18 (%)")
         axes.use_sticky_edges = False
         axes.margins(y=0.2)
@@ -100,8 +89,8 @@ def gains(results: Results) -> Figure:
             # Marks that share a place stand a little apart.
             aside = number - 1 + (dataset == "cifar100") / 2
             along = list(OUR_DATASETS).index(dataset) - 1 if kind == "published" else aside
-            _bars(by_epochs, {x * 1.08**along: gain for x, gain in points.items()}, color=colour, **look)
-            _bars(by_size, {about.image_size * 1.08**aside: points[max(points)]}, color=colour, **look)
+            style.bars(by_epochs, [x * 1.08**along for x in points], points.values(), color=colour, **look)
+            style.bars(by_size, [about.image_size * 1.08**aside], [points[max(points)]], color=colour, **look)
         by_size.fill([], [], color=colour, label=about.title)
     for kind, look in kinds.items():
         by_size.plot([], [], look["fmt"], mfc=look.get("mfc"), color="black", ms=5, label=kind)
