@@ -83,21 +83,33 @@ def fourier_conv2d(maps: Tensor, weight: Tensor) -> Tensor:
     return convolved.permute(2, 3, 0, 1).contiguous(memory_format=torch.channels_last)
 
 
-def tiled_conv2d(maps: Tensor, weight: Tensor, tile: int) -> Tensor:
-    """`fourier_conv2d` on overlapping tiles, so that the cost per pixel does not grow with the map."""
-    side = maps.shape[-1]
-    halo = weight.shape[-1] // 2
+def _tile_orders(count: int, side: int, tile: int, halo: int) -> tuple[Tensor, Tensor]:
+    """The pixels of padded maps in the order of their tiles, and those of the tiles in the order of the maps.
+
+    Tiles are laid out as (row, column, image, row of tiles, column of tiles). Gathering by these indices has a
+    much quicker gradient than `unfold`.
+    """
     across = math.ceil(side / tile)
     covered = across * tile
-    margins = (halo, halo + covered - side)
+    padded = torch.arange(count * (covered + 2 * halo) ** 2).view(count, covered + 2 * halo, -1)
+    cut = padded.unfold(1, tile + 2 * halo, tile).unfold(2, tile + 2 * halo, tile).permute(3, 4, 0, 1, 2)
+    tiles = torch.arange(count * covered**2).view(tile, tile, count, across, across)
+    join = tiles.permute(2, 3, 0, 4, 1).reshape(count, covered, covered)[:, :side, :side]
+    return cut.flatten(), join.flatten()
+
+
+def tiled_conv2d(maps: Tensor, weight: Tensor, tile: int) -> Tensor:
+    """`fourier_conv2d` on overlapping tiles, so that the cost per pixel does not grow with the map."""
+    batch, channels, _, side = maps.shape
+    halo = weight.shape[-1] // 2
+    across = math.ceil(side / tile)
+    margins = (halo, halo + across * tile - side)
     transforms = _transforms(tile, weight.shape[-1], halo, maps.dtype)
     spectra = _spectra_of(weight, transforms)
     parts = []
     for images in maps.permute(0, 2, 3, 1).split(math.ceil(TILES_AT_ONCE / across**2)):
-        padded = nn.functional.pad(images, (0, 0, *margins, *margins))
-        tiles = padded.unfold(1, tile + 2 * halo, tile).unfold(2, tile + 2 * halo, tile)
-        # (row, column, image, row of tiles, column of tiles, filters)
-        convolved = _convolve(tiles.permute(4, 5, 0, 1, 2, 3), spectra, transforms)
-        whole = convolved.permute(2, 3, 0, 4, 1, 5).reshape(len(images), covered, covered, -1)
-        parts.append(whole[:, :side, :side])
-    return torch.cat(parts).permute(0, 3, 1, 2)
+        cut, join = _tile_orders(len(images), side, tile, halo)
+        pixels = nn.functional.pad(images, (0, 0, *margins, *margins)).flatten(0, 2)
+        tiles = pixels.index_select(0, cut).view(tile + 2 * halo, tile + 2 * halo, -1, channels)
+        parts.append(_convolve(tiles, spectra, transforms).flatten(0, 2).index_select(0, join))
+    return torch.cat(parts).view(batch, side, side, -1).permute(0, 3, 1, 2)
