@@ -149,7 +149,7 @@ page.table(
 after_12, after_50 = (runs.at("cifar10", epochs, "resnet18")[0] for epochs in (12, 50))
 page.say(kept_12=share_kept(after_12), kept_50=share_kept(after_50))
 page.prose("""
-Compare networks only within one set of runs, because robustness depends on the training as well as on the model. On CIFAR-10, ResNet-18 keeps {{kept_12}}% of its accuracy under noise after 12 epochs, and {{kept_50}}% after 50. That fall is as large as the gap between `two_tower` and ResNet-18.
+Compare networks only within one set of runs, because robustness depends on the training as well as on the model. On CIFAR-10, ResNet-18 keeps {{kept_12}}% of its accuracy under noise after 12 epochs, and {{kept_50}}% after 50.
 
 In the book, the only CORF network with these scores has the printed layer. It is clearly worse than `resnet18_head` only under noise, and on 200 images the attack cannot tell them apart.
 """)
@@ -173,7 +173,13 @@ But `two_tower` adds a head and a whole tower to the ResNet. Against a ResNet wi
 pair = runs.longest("cifar10", "two_tower", "resnet18")
 two_tower, resnet = (intervals.scores(measures.kept_under_noise(), group).mean() for group in pair)
 page.conclude(
-    {"On CIFAR-10, two_tower keeps less of its accuracy under noise than ResNet-18.": two_tower < resnet}
+    {
+        "On CIFAR-10, two_tower keeps less of its accuracy under noise than ResNet-18.": two_tower < resnet,
+        "Training for 50 epochs in place of 12 also makes ResNet-18 keep less.": intervals.estimate(
+            runs, measures.kept_under_noise(), after_50, after_12
+        ).high
+        < 0,
+    }
 )
 page.findings(found)
 
