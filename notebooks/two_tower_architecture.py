@@ -24,7 +24,7 @@ settings = PictureSettings.from_notebook(globals())
 from neuroprior.evidence import page, style
 from neuroprior.vision import models
 
-page.source(models.Classifier.forward, models.shallow_tower, models.ConvBlock.of, models.hidden_head)
+page.source(models.Classifier.forward, models.shallow_tower, models.hidden_head)
 
 # %% tags=["hide-input"]
 import torch

@@ -20,16 +20,6 @@ def _tile_for(side: int, size: int) -> int:
     return math.ceil(side / math.ceil(side / (2 * size + 4)))
 
 
-def is_traced(maps: Tensor) -> bool:
-    """Whether a compiler or an exporter is at work. It chooses its own route, and its tensors may be fake."""
-    return torch.compiler.is_compiling() or torch.jit.is_tracing() or type(maps) is not Tensor
-
-
-def is_full_precision_cpu(maps: Tensor) -> bool:
-    """Whether the arithmetic on these maps is a CPU's, in 32 bits or more."""
-    return maps.is_cpu and maps.element_size() >= 4 and not torch.is_autocast_enabled("cpu")
-
-
 class SparingConv(nn.Conv2d):
     """`nn.Conv2d`, by the cheapest exact route."""
 
@@ -49,7 +39,9 @@ class SparingConv(nn.Conv2d):
         )
 
     def forward(self, maps: Tensor) -> Tensor:
-        if is_traced(maps) or not self.is_plain or maps.ndim != 4 or not len(maps):
+        # A compiler or an exporter chooses its own route, and would leave fake tensors among the transforms.
+        is_traced = torch.compiler.is_compiling() or torch.jit.is_tracing() or type(maps) is not Tensor
+        if is_traced or not self.is_plain or maps.ndim != 4 or not len(maps):
             return super().forward(maps)
         batch, channels, height, width = maps.shape
         stride = self.stride[0]
@@ -58,7 +50,8 @@ class SparingConv(nn.Conv2d):
             # There is one output pixel, and the other taps meet only padding.
             taps = self.weight[..., middle : middle + height, middle : middle + width]
             return nn.functional.linear(maps.flatten(1), taps.flatten(1))[..., None, None]
-        if not (is_full_precision_cpu(maps) and channels >= MIN_CHANNELS and height == width and stride == 1):
+        full_precision = maps.is_cpu and maps.element_size() >= 4 and not torch.is_autocast_enabled("cpu")
+        if not (full_precision and channels >= MIN_CHANNELS and height == width and stride == 1):
             return super().forward(maps)
         # The saving grows with channels × filters, and the transforms' cost with their sum and with the side.
         saving = self.weight.numel() / (channels + self.out_channels)

@@ -11,7 +11,7 @@ from neuroprior.corf import PushPullCORF
 from neuroprior.fronts import FRONTS, Pixels
 from neuroprior.vision.architectures import MODELS, OWN, Architecture, architecture_of
 from neuroprior.vision.backbones import BACKBONES, timm_config
-from neuroprior.vision.blocks import ConvBlock
+from neuroprior.vision.convolution import SparingConv
 from neuroprior.vision.deep import timm_backbone
 
 
@@ -102,7 +102,15 @@ def shallow_tower(front: Any, depth: int, grid: int) -> nn.Sequential:
     layers = OrderedDict(front=front)
     channels = front.out_channels
     for i, filters in enumerate((64, 128, 256, 512, 512, 512)[:depth]):
-        layers[f"block{i + 1}"] = ConvBlock.of(channels, filters, size=3 if i else 7)
+        size = 3 if i else 7
+        layers[f"block{i + 1}"] = nn.Sequential(
+            SparingConv(channels, filters, size, padding=size // 2, bias=False),
+            nn.BatchNorm2d(filters),
+            # Padding turns 32 px into the 3 × 3 that the paper's parameter count implies. ReLU commutes
+            # with the maximum, and is cheaper after it.
+            nn.MaxPool2d(2, padding=1),
+            nn.ReLU(),
+        )
         channels = filters
     return nn.Sequential(OrderedDict(**layers, pool=_SparingPool(grid), flatten=nn.Flatten()))
 
