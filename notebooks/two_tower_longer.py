@@ -3,7 +3,7 @@
 #
 # [The last chapter](two_tower_results.ipynb) found a smaller gain than [Singh and Pal (2023)](https://arxiv.org/abs/2311.08314) report. Two things could make that unfair to them. Our short schedule has 12 epochs, and theirs up to 2,000. And a CIFAR picture is 32 pixels wide, while the CORF cells are 29 to 69. Does the gain grow with either?
 #
-# **In short.** Twelve epochs are too few, and fifty are enough: on CIFAR-10 they bring ResNet-18 to its published accuracy. But the book has no run of the towers at that length, or on larger pictures, so whether their gain grows is open.
+# **In short.** Twelve epochs are too few, and fifty are enough: on CIFAR-10 they bring ResNet-18 to its published accuracy. But the book has no run of the towers at that length, so whether their gain grows with it is open. Larger pictures do not bring the published gain: on photographs of 96 pixels, in one short run, the two-tower network has no clear lead.
 
 # %% tags=["parameters"]
 results = ""  # a folder of your own run folders
@@ -20,7 +20,7 @@ settings = WithResults.from_notebook(globals())
 
 # %% tags=["remove-input"]
 from neuroprior.evidence import page
-from neuroprior.studies.two_tower import intervals, plots, tables
+from neuroprior.studies.two_tower import intervals, plots, published, tables
 from neuroprior.studies.two_tower.results import Results
 
 page.source(intervals.why_too_short)
@@ -89,6 +89,17 @@ if commands := tables.unfinished_sweeps(runs, "resnet18", "two_tower"):
     page.text("These sweeps hold the runs that are missing. Each takes hours on a CPU.")
     page.command(*commands)
 
+# %% tags=["remove-input"]
+with_tower = runs.at("imagenette", 15, "two_tower", "resnet18")
+gain_on_photographs = intervals.accuracy(runs, *with_tower) * 100
+theirs = published.gain("imagenet100")
+page.say(imagenette_gain=f"{gain_on_photographs:+.1f}", imagenet_published=theirs.value)
+page.prose("""
+On Imagenette the gain is {{imagenette_gain}} points, where the paper reports {{imagenet_published}} on ImageNet-100. So a picture wider than the cells is not enough to bring the published gain. Under noise, the network [does worse than ResNet-18](two_tower_noise.ipynb#On-photographs) here too.
+
+This is a weak test of the paper. It has ten classes and not a hundred, pictures of 96 pixels, and only 885 steps of training. The book also lacks the tower on plain pixels for these photographs, so it cannot say what the layer itself adds or costs.
+""")
+
 # %% [markdown]
 # Only CIFAR-10's short schedule has three seeds. Every other interval has two parts: the variation over test images, which is measured, and the variation between seeds, which is [borrowed from that short schedule](two_tower_results.ipynb#The-controls).
 #
@@ -104,6 +115,8 @@ page.conclude(
             runs, longer
         ),
         "On photographs the baseline learns: it passes 60%.": photographs.low > 60,
+        "There the two-tower network has no clear lead over it.": gain_on_photographs.low < 0,
+        "Any lead is smaller than the one published for ImageNet-100.": gain_on_photographs.high < theirs.low,
     }
 )
 

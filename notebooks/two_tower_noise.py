@@ -3,7 +3,7 @@
 #
 # Figure 6 of [Singh and Pal (2023)](https://arxiv.org/abs/2311.08314) adds Gaussian noise to a growing share of the pixels, and finds that the two-tower network declines less than ResNet-18. Does it?
 #
-# **In short.** Not in our runs: it keeps less of its accuracy. But the paper's figure is on ImageNet-100. Ours are on whichever data sets have records, and CIFAR is a different test: at 32 pixels there are few neighbours to average noise away.
+# **In short.** Not in our runs: it keeps less of its accuracy, on CIFAR-10 and on photographs of 96 pixels. But the paper's figure is on ImageNet-100, after far longer training, so ours do not refute it.
 #
 # Every training run ends with the same sweep, on the same 2,000 test images with the same noise. Each pixel is chosen with the stated probability, its three channels get independent noise, and the result is clipped to [0, 1]. No model sees noise in training.
 
@@ -93,6 +93,26 @@ if commands := tables.missing_commands(runs, "resnet18", "two_tower"):
     page.command(*commands)
 
 # %% [markdown]
+# ## On photographs
+#
+# CIFAR could be unfair to the layer: at 32 pixels there are few neighbours to average noise away. [Imagenette's photographs](two_tower_longer.ipynb#Photographs) come from ImageNet, as the paper's do, and are wider than every cell.
+
+# %% tags=["remove-input"]
+on_photographs = runs.at("imagenette", 15, "two_tower", "resnet18")
+lead_on_photographs, *at_each_sd = (
+    intervals.estimate(runs, measures.kept_under_noise(sd=sd), *on_photographs) * 100
+    for sd in (None, *NOISE_SDS)
+)
+page.say(
+    photographs_two_tower=share_kept(on_photographs[0]),
+    photographs_resnet=share_kept(on_photographs[1]),
+    noise_imagenette=f"{lead_on_photographs:+.1f}",
+)
+page.prose("""
+There `two_tower` keeps {{photographs_two_tower}}% of its accuracy and ResNet-18 keeps {{photographs_resnet}}%, a difference of {{noise_imagenette}} points. So larger pictures alone do not bring the paper's result. Each model has one seed, and the interval borrows CIFAR-10's spread between seeds. The book has no tower on pixels for these photographs, so the cause could be the head or any second tower, and not the layer.
+""")
+
+# %% [markdown]
 # ## Does the pull help?
 #
 # Inhibition is the part of the layer that is meant to suppress noise, and it does so [in a single cell](corf_neuron.ipynb).
@@ -167,18 +187,19 @@ But `two_tower` adds a head and a whole tower to the ResNet. Against a ResNet wi
 """)
 
 # %% [markdown]
-# An average can hide a reversal, so the table also gives each noise level. A lead over a control need not mean that the layer filters noise: a network with a weaker second tower may just lean more on its ResNet. `corf4`, which has no ResNet, shows how the CORF tower fares alone. No result on CIFAR can refute the paper, whose test is on ImageNet-100.
+# An average can hide a reversal, so the table also gives each noise level. A lead over a control need not mean that the layer filters noise: a network with a weaker second tower may just lean more on its ResNet. `corf4`, which has no ResNet, shows how the CORF tower fares alone. No result on CIFAR or Imagenette can refute the paper, whose test is on ImageNet-100.
 
 # %% tags=["hide-input"]
+by_training = intervals.estimate(runs, measures.kept_under_noise(), after_50, after_12)
 pair = runs.longest("cifar10", "two_tower", "resnet18")
 two_tower, resnet = (intervals.scores(measures.kept_under_noise(), group).mean() for group in pair)
 page.conclude(
     {
         "On CIFAR-10, two_tower keeps less of its accuracy under noise than ResNet-18.": two_tower < resnet,
-        "Training for 50 epochs in place of 12 also makes ResNet-18 keep less.": intervals.estimate(
-            runs, measures.kept_under_noise(), after_50, after_12
-        ).high
-        < 0,
+        "It keeps less on Imagenette's photographs too, at each strength of noise.": all(
+            lead.high < 0 for lead in at_each_sd
+        ),
+        "On CIFAR-10, ResNet-18 itself keeps less after 50 epochs than after 12.": by_training.high < 0,
     }
 )
 page.findings(found)
@@ -187,4 +208,4 @@ page.findings(found)
 # ## What to try
 #
 # - Train `corf4` with `-p learn_k false`, which holds k at 1.8. Does the network keep more with a strong pull? Build with `--results`, and the run joins the table above.
-# - Run `sweeps/imagenette.yml`, whose photographs are larger than a cell, and build with `--results`. Does the order of the models change?
+# - Train `grey_two_tower` with the settings of `sweeps/imagenette.yml`, and build with `--results`. Does the tower lose as much without the layer?
