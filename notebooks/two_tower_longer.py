@@ -85,7 +85,7 @@ page.table(
     list(tables.gains(runs, "two_tower", "pixel_two_tower")),
     "Test accuracy in percent, and gains over it in points.",
 )
-if commands := tables.unfinished_sweeps(runs, "resnet18", "two_tower"):
+if commands := tables.unfinished_sweeps(runs, "resnet18", "two_tower", "pixel_two_tower"):
     page.text("These sweeps hold the runs that are missing. Each takes hours on a CPU.")
     page.command(*commands)
 

@@ -259,6 +259,8 @@ def test_imagenette_is_in_the_gains_and_decides_no_claim():
     assert float(rows["Imagenette, 15 epochs"].split()[0]) == pytest.approx(30, abs=1)
     assert rows["CIFAR-10, 50 epochs"] == "not run"
     assert tables.unfinished_sweeps(Results.of(records), "two_tower") == ["neuroprior sweep sweeps/long.yml"]
+    with_control = tables.unfinished_sweeps(Results.of(records), "two_tower", "pixel_two_tower")
+    assert with_control[1:] == ["neuroprior sweep sweeps/imagenette.yml"]
     assert set(verdicts(records).values()) == {"inconclusive"}
 
 

@@ -72,7 +72,7 @@ def baselines(results: Results) -> Figure:
 def gains(results: Results) -> Figure:
     """The gain over ResNet-18 against the schedule's length and, on the longest, against the picture's size."""
     figure, (by_epochs, by_size) = style.panels(1, 2, height=3.6, sharey=True)
-    kinds = {
+    kinds: dict[str, dict] = {
         "two_tower": {"fmt": "o-"},
         "pixel_two_tower": {"fmt": "s--", "mfc": "white"},
         "published": {"fmt": "D", "mfc": "white"},
