@@ -94,10 +94,11 @@ with_tower = runs.at("imagenette", 15, "two_tower", "resnet18")
 gain_on_photographs = intervals.accuracy(runs, *with_tower) * 100
 theirs = published.gain("imagenet100")
 page.say(imagenette_gain=f"{gain_on_photographs:+.1f}", imagenet_published=theirs.value)
+page.say(imagenette_steps=on_photographs.epochs * on_photographs.first["steps_per_epoch"])
 page.prose("""
 On Imagenette the gain is {{imagenette_gain}} points, where the paper reports {{imagenet_published}} on ImageNet-100. So a picture wider than the cells is not enough to bring the published gain. Under noise, the network [does worse than ResNet-18](two_tower_noise.ipynb#On-photographs) here too.
 
-This is a weak test of the paper. It has ten classes and not a hundred, pictures of 96 pixels, and only 885 steps of training. The book also lacks the tower on plain pixels for these photographs, so it cannot say what the layer itself adds or costs.
+This is a weak test of the paper. It has ten classes and not a hundred, pictures of 96 pixels, and only {{imagenette_steps}} steps of training. The book also lacks the tower on plain pixels for these photographs, so it cannot say what the layer itself adds or costs.
 """)
 
 # %% [markdown]

@@ -128,10 +128,12 @@ for group in runs.groups:
 page.table(rows, "The kept model of each run's first seed.")
 
 # %% tags=["remove-input"]
+(on_photographs,) = runs.at("imagenette", 15, "two_tower")
+page.say(imagenette_near_decay=claims.near_decay(on_photographs.first).sum())
 page.prose("""
 In the book's CIFAR runs the scales are learned, in that nearly all end away from where decay would leave them. On CIFAR-10 the largest scale of `two_tower` ends at {{sigma-cifar10-two_tower}} pixels, and k at {{k-cifar10-two_tower}}, with 95% intervals over seeds. Both are above the dashed line. But k falls faster than decay at first, and ends far below its start: at this budget the network keeps little of the inhibition.
 
-The Imagenette run has far fewer steps, and says less: about half its scales end near where decay would leave them.
+The Imagenette run has far fewer steps, and says less: {{imagenette_near_decay}} of its 17 scales end within a tenth of where decay would leave them.
 """)
 
 # %% [markdown]
