@@ -42,6 +42,8 @@ def folders(path):
     [
         CLEAN.encode("utf-8-sig"),
         CLEAN.encode("utf-16"),
+        CLEAN.replace(" ", "\xa0").encode(),
+        f"```yaml\n{CLEAN}```\n".replace("\n", "\r\n").encode("utf-8-sig"),
         CLEAN.replace("10", "1e1").encode(),
         CLEAN.replace("\n", "\r\n").encode(),
         CLEAN.replace("0.001", "1e-3").replace("false", "FALSE").replace("8, 10", "08, 010, 8").encode(),
@@ -77,6 +79,11 @@ def test_a_bad_file_starts_nothing(tmp_path, text, message):
     with pytest.raises(UserError, match=message):
         sweep(tmp_path / "bad.yml", tmp_path / "out")
     assert not (tmp_path / "out").exists()
+
+
+def test_a_no_break_space_inside_a_name_is_kept(tmp_path):
+    (tmp_path / "grid.yml").write_bytes((CLEAN + "out:\xa0my\xa0runs\xa0\n").encode())
+    assert read_sweep(tmp_path / "grid.yml").out == "my\xa0runs"
 
 
 @pytest.mark.parametrize("nothing", ["", "~", "null"])

@@ -1,6 +1,7 @@
 """Reading a sweep file, and the runs that it stands for."""
 
 import math
+import re
 from collections import Counter
 from itertools import product
 from pathlib import Path
@@ -69,13 +70,20 @@ class _TextLoader(yaml.BaseLoader):
         return super().construct_mapping(node, deep)
 
 
+def _as_typed(text: str) -> str:
+    """Undo what a copy from a web page adds: a Markdown fence, and no-break spaces outside a word or phrase."""
+    text = re.sub(r"(?m)^```\w*(?=\s*$)", "", text)
+    return re.sub(r"(?<!\w)\xa0|\xa0(?!\w)", " ", text)
+
+
 def read_sweep(path: Path) -> SweepFile:
     """The sweep in a YAML file, or a `UserError` that says what is wrong with it."""
     try:
-        with path.open("rb") as file:
-            return SweepFile.model_validate(yaml.load(file, _TextLoader))
+        decoded = yaml.reader.Reader(path.read_bytes()).buffer.strip("\ufeff\0")  # less its end marks
+        return SweepFile.model_validate(yaml.load(_as_typed(decoded), _TextLoader))
     except yaml.YAMLError as error:
-        raise UserError(f"{path} is not valid YAML: {error}") from None
+        reason = re.sub(r'in "<\w+ string>",', "at", str(error))
+        raise UserError(f"{path} is not valid YAML: {reason}") from None
     except ValidationError as error:
         lines = []
         for problem in error.errors():
