@@ -16,6 +16,7 @@ from neuroprior.evidence.estimates import Estimate
 from neuroprior.evidence.outcomes import chance_level
 from neuroprior.evidence.records import RECORD, read_record
 from neuroprior.files import replacing
+from neuroprior.vision import naming
 from neuroprior.vision.groups import (
     Group,
     accuracy_gain,
@@ -26,21 +27,6 @@ from neuroprior.vision.groups import (
 
 ALL_PAIRS = 6
 """With more groups than this, each is compared with the best one only."""
-
-
-def _labels(groups: list[Group]) -> list[str]:
-    """Each group's model, with the settings that tell it from the others."""
-    settings = [group.settings | {"epochs": group.epochs} for group in groups]
-    names = sorted({name for values in settings for name in values})
-    varied = [
-        name for name in names if len({repr(values[name]) for values in settings if name in values}) > 1
-    ]
-    return [
-        ", ".join(
-            [group.model, *(f"{name} {values[name]}" for name in varied if values.get(name) is not None)]
-        )
-        for group, values in zip(groups, settings, strict=True)
-    ]
 
 
 def _accuracy(group: Group) -> Estimate:
@@ -79,6 +65,13 @@ class Section:
         group = next(iter(self.groups.values()))
         count = len(self.test["labels"])
         return f"{group.dataset} ({group.fingerprint[:8]}): {count:,} test images, chance {chance_level(self.test):.1%}"
+
+    @property
+    def usual(self) -> str:
+        """A sentence with the settings that the labels leave out, or nothing if they leave none out."""
+        usual = naming.usual_settings(self.groups.values())
+        spelt = naming.spell_out({name: value for name, value in usual.items() if value is not None})
+        return f"Unless a name says otherwise: {', '.join(spelt)}." if spelt else ""
 
     def accuracies(self) -> list[dict[str, Any]]:
         """A row for each group, with its 95% interval."""
@@ -126,10 +119,11 @@ class Comparison:
     """A row for each run that diverged or stayed at chance. These are in no average."""
 
     def __repr__(self) -> str:
-        parts = []
+        parts: list[str] = []
         for section in self.sections:
             tables = filter(None, [section.accuracies(), section.differences()])
-            parts += [section.title, *(tabulate(rows, "keys", disable_numparse=True) for rows in tables)]
+            parts += filter(None, [section.title, section.usual])
+            parts += [tabulate(rows, "keys", disable_numparse=True, maxcolwidths=48) for rows in tables]
         if self.failed:
             parts += [
                 "Failed runs, which are in no average",
@@ -159,7 +153,7 @@ def compare_runs(folders: Iterable[Path]) -> Comparison:
     sections = []
     for groups in by_data.values():
         groups.sort(key=lambda group: -group.scores("accuracy").mean())
-        sections.append(Section(dict(zip(_labels(groups), groups, strict=True))))
+        sections.append(Section(dict(zip(naming.labels(groups), groups, strict=True))))
     failed = [
         {"Folder": printable(folder.name), "Model": record["config"]["model"], "Status": record["status"]}
         for folder, record in records.items()

@@ -1,7 +1,8 @@
 """Figures of a reader's runs. Names are drawn as they are, and never read as mathematics."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
+from textwrap import fill
 from typing import Any
 
 import numpy as np
@@ -22,6 +23,15 @@ def _plain(name: object, longest: int = 22) -> str:
     text = printable(name)
     text = text if len(text) <= longest else f"{text[: longest // 2]}…{text[-(longest // 2 - 1) :]}"
     return text.replace("$", r"\$")
+
+
+def _wrapped(label: str) -> str:
+    """A model's label in full, as any part of it may be what tells it from another."""
+    return fill(printable(label), 48).replace("$", r"\$")
+
+
+def _lines(labels: Iterable[str]) -> list[int]:
+    return [_wrapped(label).count("\n") + 1 for label in labels]
 
 
 def mistakes(pictures: np.ndarray, rows: Sequence[Mapping[str, Any]]) -> Figure:
@@ -58,13 +68,13 @@ def confusion(scores: Mapping[str, Any], classes: Sequence[str]) -> Figure:
 
 def noise(groups: Mapping[str, Group]) -> Figure:
     """Accuracy against the share of noisy pixels, as the mean over seeds: a panel for each strength of noise."""
-    figure, panels = style.panels(1, len(NOISE_SDS), sharey=True, height=2.7 + len(groups) / 12)
+    figure, panels = style.panels(1, len(NOISE_SDS), sharey=True, height=2.7 + sum(_lines(groups)) / 9)
     for number, (label, group) in enumerate(groups.items()):
         scores = group.noise("accuracy")
         for axes, sd in zip(panels, NOISE_SDS, strict=True) if scores else ():
             levels = [level for level in scores if level[0] in (0, sd)]
             points = [(100 * level[1], 100 * scores[level].mean()) for level in levels]
-            axes.plot(*zip(*points, strict=True), label=_plain(label, 60), **style.line(number))
+            axes.plot(*zip(*points, strict=True), label=_wrapped(label), **style.line(number))
             axes.set(title=f"noise of sd {sd}", xlabel="pixels with noise (%)")
     panels[0].set(ylabel="accuracy (%)", ylim=(0, 102))
     if len(groups) > 1:
@@ -74,14 +84,14 @@ def noise(groups: Mapping[str, Group]) -> Figure:
 
 def curves(groups: Mapping[str, Group]) -> Figure:
     """Validation accuracy and training loss by epoch: the mean over seeds, in a band that spans them."""
-    figure, (accuracy, loss) = style.panels(1, 2, height=3 + len(groups) / 12)
+    figure, (accuracy, loss) = style.panels(1, 2, height=3 + sum(_lines(groups)) / 9)
     for number, (label, group) in enumerate(groups.items()):
         for axes, values in (
             (accuracy, 100 * group.curve("val_accuracy")),
             (loss, group.curve("train_loss")),
         ):
             spans = [Estimate(column.mean(), column.min(), column.max()) for column in values.T]
-            style.band(axes, 1 + np.arange(len(spans)), spans, label=_plain(label, 60), **style.line(number))
+            style.band(axes, 1 + np.arange(len(spans)), spans, label=_wrapped(label), **style.line(number))
             axes.xaxis.set_major_locator(MaxNLocator(integer=True))
     accuracy.set(xlabel="epoch", ylabel="validation accuracy (%)")
     loss.set(xlabel="epoch", ylabel="training loss (nats)")
@@ -91,10 +101,12 @@ def curves(groups: Mapping[str, Group]) -> Figure:
 
 def intervals(estimates: Mapping[str, Estimate], title: str, reference: float) -> Figure:
     """A point and a bar for each estimate, beside a dashed line at `reference`."""
-    figure, axes = style.panels(height=1 + len(estimates) / 3.5)
-    for row, estimate in enumerate(estimates.values()):
-        style.bars(axes, [row], [estimate], sideways=True, color=style.line(row)["color"])
+    heights = 0.7 + np.array(_lines(estimates))  # in lines of text
+    middles = heights.cumsum() - heights / 2
+    figure, axes = style.panels(height=1 + heights.sum() / 6)
+    for row, (middle, estimate) in enumerate(zip(middles, estimates.values(), strict=True)):
+        style.bars(axes, [middle], [estimate], sideways=True, color=style.line(row)["color"])
     axes.axvline(reference, color=style.GREY, ls="--", lw=1)
-    axes.set_yticks(range(len(estimates)), [_plain(label, 60) for label in estimates])
-    axes.set(xlabel=title, ylim=(len(estimates) - 0.4, -0.6))
+    axes.set_yticks(middles, [_wrapped(label) for label in estimates])
+    axes.set(xlabel=title, ylim=(heights.sum(), 0))
     return figure
