@@ -3,7 +3,7 @@
 #
 # [The last chapter](two_tower_results.ipynb) found a smaller gain than [Singh and Pal (2023)](https://arxiv.org/abs/2311.08314) report. Two things could make that unfair to them. Our short schedule has 12 epochs, and theirs up to 2,000. And a CIFAR picture is 32 pixels wide, while the CORF cells are 29 to 69. Does the gain grow with either?
 #
-# **In short.** Twelve epochs are too few, and fifty are enough: on CIFAR-10 they bring ResNet-18 to its published accuracy. But the book has no run of the towers at that length, so whether their gain grows with it is open. Larger pictures do not bring the published gain: on photographs of 96 pixels, in one short run, the two-tower network has no clear lead.
+# **In short.** Twelve epochs are too few, and fifty are enough: on CIFAR-10 they bring ResNet-18 to its published accuracy. But the book has no run of the towers at that length, so whether their gain grows with it is open. Larger pictures do not bring the published gain: on photographs of 96 pixels, in one short run, the two-tower network has no clear lead, and the same tower on plain pixels still beats it.
 
 # %% tags=["parameters"]
 results = ""  # a folder of your own run folders
@@ -94,11 +94,19 @@ with_tower = runs.at("imagenette", 15, "two_tower", "resnet18")
 gain_on_photographs = intervals.accuracy(runs, *with_tower) * 100
 theirs = published.gain("imagenet100")
 page.say(imagenette_gain=f"{gain_on_photographs:+.1f}", imagenet_published=theirs.value)
+pixels_over_resnet, corf_over_pixels = (
+    intervals.accuracy(runs, *runs.at("imagenette", 15, *pair)) * 100
+    for pair in (("pixel_two_tower", "resnet18"), ("two_tower", "pixel_two_tower"))
+)
+pixels_on_cifar = intervals.accuracy(runs, *runs.at("cifar10", 12, "pixel_two_tower", "resnet18")) * 100
+page.say(imagenette_pixel_gain=f"{pixels_over_resnet:+.1f}", imagenette_layer=f"{corf_over_pixels:+.1f}")
 page.say(imagenette_steps=on_photographs.epochs * on_photographs.first["steps_per_epoch"])
 page.prose("""
-On Imagenette the gain is {{imagenette_gain}} points, where the paper reports {{imagenet_published}} on ImageNet-100. So a picture wider than the cells is not enough to bring the published gain. Under noise, the network [does worse than ResNet-18](two_tower_noise.ipynb#On-photographs) here too.
+On Imagenette the gain is {{imagenette_gain}} points, where the paper reports {{imagenet_published}} on ImageNet-100. So a picture wider than the cells is not enough to bring the published gain.
 
-This is a weak test of the paper. It has ten classes and not a hundred, pictures of 96 pixels, and only {{imagenette_steps}} steps of training. The book also lacks the tower on plain pixels for these photographs, so it cannot say what the layer itself adds or costs.
+The tower on plain pixels gains {{imagenette_pixel_gain}} points, and `two_tower` differs from it by {{imagenette_layer}}. So the layer costs accuracy here too, though less than in 12 epochs of CIFAR-10. The gap narrows because the tower on pixels gains less, and not because the CORF tower gains more. Noise [widens it greatly](two_tower_noise.ipynb#On-photographs).
+
+This is a weak test of the paper. It has ten classes and not a hundred, pictures of 96 pixels, and only {{imagenette_steps}} steps of training. There is no tower on grey pixels for these photographs, so the layer's cost includes that of discarding colour.
 """)
 
 # %% [markdown]
@@ -118,6 +126,8 @@ page.conclude(
         "On photographs the baseline learns: it passes 60%.": photographs.low > 60,
         "There the two-tower network has no clear lead over it.": gain_on_photographs.low < 0,
         "Any lead is smaller than the one published for ImageNet-100.": gain_on_photographs.high < theirs.low,
+        "The tower on plain pixels beats both networks.": pixels_over_resnet.low > 0 > corf_over_pixels.high,
+        "It gains less there than in 12 epochs of CIFAR-10.": pixels_over_resnet.high < pixels_on_cifar.low,
     }
 )
 

@@ -3,7 +3,7 @@
 #
 # Figure 6 of [Singh and Pal (2023)](https://arxiv.org/abs/2311.08314) adds Gaussian noise to a growing share of the pixels, and finds that the two-tower network declines less than ResNet-18. Does it?
 #
-# **In short.** Not in our runs: it keeps less of its accuracy, on CIFAR-10 and on photographs of 96 pixels. But the paper's figure is on ImageNet-100, after far longer training, so ours do not refute it.
+# **In short.** Not in our runs: it keeps less of its accuracy, on CIFAR-10 and on photographs of 96 pixels. On the photographs, the same tower shows no such loss when it reads colour pixels. But the paper's figure is on ImageNet-100, after far longer training, so ours do not refute it.
 #
 # Every training run ends with the same sweep, on the same 2,000 test images with the same noise. Each pixel is chosen with the stated probability, its three channels get independent noise, and the result is clipped to [0, 1]. No model sees noise in training.
 
@@ -103,13 +103,28 @@ lead_on_photographs, *at_each_sd = (
     intervals.estimate(runs, measures.kept_under_noise(sd=sd), *on_photographs) * 100
     for sd in (None, *NOISE_SDS)
 )
+pixels_over_resnet, corf_over_pixels, cost_of_grey = (
+    intervals.estimate(runs, measures.kept_under_noise(), *pair) * 100
+    for pair in (
+        runs.at("imagenette", 15, "pixel_two_tower", "resnet18"),
+        runs.at("imagenette", 15, "two_tower", "pixel_two_tower"),
+        runs.longest("cifar10", "grey_two_tower", "pixel_two_tower"),
+    )
+)
 page.say(
+    noise_imagenette_pixels=f"{pixels_over_resnet:+.1f}",
+    noise_imagenette_layer=f"{corf_over_pixels:+.1f}",
+    noise_grey=f"{cost_of_grey:+.1f}",
     photographs_two_tower=share_kept(on_photographs[0]),
     photographs_resnet=share_kept(on_photographs[1]),
     noise_imagenette=f"{lead_on_photographs:+.1f}",
 )
 page.prose("""
-There `two_tower` keeps {{photographs_two_tower}}% of its accuracy and ResNet-18 keeps {{photographs_resnet}}%, a difference of {{noise_imagenette}} points. So larger pictures alone do not bring the paper's result. Each model has one seed, and the interval borrows CIFAR-10's spread between seeds. The book has no tower on pixels for these photographs, so the cause could be the head or any second tower, and not the layer.
+There `two_tower` keeps {{photographs_two_tower}}% of its accuracy and ResNet-18 keeps {{photographs_resnet}}%, a difference of {{noise_imagenette}} points. So larger pictures alone do not bring the paper's result. Each model has one seed, and the interval borrows CIFAR-10's spread between seeds.
+
+The cause is not the head, or just having a second tower. The tower on colour pixels has both, and it differs from ResNet-18 by {{noise_imagenette_pixels}} points. Putting the CORF layer in front of it makes a difference of {{noise_imagenette_layer}}.
+
+That need not be the fault of the cells, because the layer also discards colour. On CIFAR-10, merely turning the tower's pixels grey changes the share kept by {{noise_grey}} points. The book has no grey tower on the photographs, so it cannot tell the two causes apart there.
 """)
 
 # %% [markdown]
@@ -137,7 +152,7 @@ With the layer as the paper prints it, `corf4` keeps {{kept_as_printed}}%. In `t
 # %% [markdown]
 # ## Corruptions and an attack
 #
-# The paper tests one kind of noise. We put the runs below to two [harder tests](../book/manual/runs.md). *Corruptions* are 13 ways to spoil a picture, such as blur, fog and compression, each at five severities. The *attack* searches for the change that fools the network, moving no value by more than ε grey levels out of 255.
+# The paper tests one kind of noise. We put the runs below to two [harder tests](../book/manual/runs.md). *Corruptions* are 13 ways to spoil a picture, such as blur, fog and compression, each at five severities. The *attack* searches for the change that fools the network, moving no value by more than ε grey levels out of 255. The severities were set for pictures of 32 pixels, so the blurs are milder on the photographs.
 
 # %% tags=["hide-input"]
 stressed = stress.evaluated(every_run)
@@ -168,18 +183,30 @@ page.table(
 # %% tags=["remove-input"]
 after_12, after_50 = (runs.at("cifar10", epochs, "resnet18")[0] for epochs in (12, 50))
 page.say(kept_12=share_kept(after_12), kept_50=share_kept(after_50))
+(with_head,) = runs.at("cifar10", printed.epochs, "resnet18_head")
+printed_leads, photograph_leads = (
+    {test: stress.lead(test, *pair) for test in stress.TESTS}
+    for pair in ((printed, with_head), on_photographs)
+)
+page.say(
+    corrupted_imagenette=f"{photograph_leads['Corruptions']:+.1f}",
+    attacked_by_1=f"{photograph_leads['Attack, ε = 1']:+.1f}",
+    attacked_by_2=f"{photograph_leads['Attack, ε = 2']:+.1f}",
+)
 page.prose("""
 Compare networks only within one set of runs, because robustness depends on the training as well as on the model. On CIFAR-10, ResNet-18 keeps {{kept_12}}% of its accuracy under noise after 12 epochs, and {{kept_50}}% after 50.
 
-In the book, the only CORF network with these scores has the printed layer. It is clearly worse than `resnet18_head` only under noise, and on 200 images the attack cannot tell them apart.
+Two networks meet the same pictures, so their difference is known better than the bars suggest. On the photographs, `two_tower` differs from ResNet-18 by {{corrupted_imagenette}} points under corruptions. Under attack it differs by {{attacked_by_1}} at ε = 1, and by {{attacked_by_2}} at ε = 2. These intervals are over images alone, so they describe these two trained networks.
+
+On CIFAR-10, the only CORF network with these scores has the printed layer. It is clearly worse than `resnet18_head` only under noise, and on 200 images the attack cannot tell them apart.
 """)
 
 # %% [markdown]
 # ## What we found
 
 # %% tags=["remove-input"]
-with_head = runs.longest("cifar10", "two_tower", "resnet18_head")
-page.say(noise_beyond_head=f"{intervals.estimate(runs, measures.kept_under_noise(), *with_head) * 100:+.1f}")
+same_head = runs.longest("cifar10", "two_tower", "resnet18_head")
+page.say(noise_beyond_head=f"{intervals.estimate(runs, measures.kept_under_noise(), *same_head) * 100:+.1f}")
 page.prose("""
 The measure is the difference between the two models in the mean share kept, with [an interval over seeds and images](two_tower_results.ipynb#The-controls). For accuracy on CIFAR-10 it is {{noise-cifar10}} points, where the claim needs a positive value. On CIFAR-100 it is {{noise-cifar100}}, from one seed.
 
@@ -199,6 +226,16 @@ page.conclude(
         "It keeps less on Imagenette's photographs too, at each strength of noise.": all(
             lead.high < 0 for lead in at_each_sd
         ),
+        "There, the same tower on colour pixels keeps about as much as ResNet-18, and more than with the layer.": (
+            pixels_over_resnet.low < 0 < pixels_over_resnet.high and corf_over_pixels.high < 0
+        ),
+        "On the photographs, two_tower has no clear lead under corruptions or attack either.": all(
+            lead.low < 0 for lead in photograph_leads.values()
+        ),
+        "On CIFAR-10, the network with the printed layer differs clearly from resnet18_head only under noise.": all(
+            lead.high < 0 if test == "Noise" else lead.low < 0 < lead.high
+            for test, lead in printed_leads.items()
+        ),
         "On CIFAR-10, ResNet-18 itself keeps less after 50 epochs than after 12.": by_training.high < 0,
     }
 )
@@ -208,4 +245,4 @@ page.findings(found)
 # ## What to try
 #
 # - Train `corf4` with `-p learn_k false`, which holds k at 1.8. Does the network keep more with a strong pull? Build with `--results`, and the run joins the table above.
-# - Train `grey_two_tower` with the settings of `sweeps/imagenette.yml`, and build with `--results`. Does the tower lose as much without the layer?
+# - Train `grey_two_tower` with the settings of `sweeps/imagenette.yml`, and build with `--results`. How much of the loss under noise is the loss of colour?

@@ -272,6 +272,17 @@ def test_an_attack_that_leaves_nothing_still_has_an_interval():
     assert found["Attack, ε = 1"].high == pytest.approx(100 * 1.96**2 / (200 + 1.96**2), rel=1e-3)
 
 
+def test_a_lead_under_attack_is_paired_by_image():
+    def attacked(model, survivors):
+        attack = [{"epsilon": 1.0, "images": 100, "correct": as_hex(np.arange(100) < survivors)}]
+        return made_up(model, 0.8) | {"attack": attack}
+
+    results = Results.of([attacked("two_tower", 60), attacked("resnet18", 40)])
+    lead = stress.lead("Attack, ε = 1", *results.at("cifar10", 12, "two_tower", "resnet18"))
+    # Student's interval for 20 ones among 100 differences. Unpaired, it would reach 14 points either way.
+    assert (lead.low, lead.value, lead.high) == pytest.approx((12, 20, 28), abs=0.05)
+
+
 def test_a_scale_that_follows_the_closed_form_of_decay_is_not_called_learned():
     run = made_up("two_tower", 0.8, epochs=1, warmup_epochs=0)
     left = np.exp(-5e-4 / (1 - 0.9) * 0.2 / 2 * 1000)  # a cosine schedule averages half its first rate

@@ -48,3 +48,9 @@ def evaluated(results: Results) -> dict[tuple[str, str], dict[str, Estimate]]:
             if runs:
                 found[budget.title, tables.label(group)] = _accuracies(runs[0])
     return found
+
+
+def lead(test: str, first: Group, second: Group) -> Estimate:
+    """In points, between the first runs of two groups. It is paired by test image, and leaves out the seeds."""
+    ours, theirs = (measures.correct(TESTS[test](group.first)) for group in (first, second))
+    return Estimate.mean_of(ours - theirs) * 100
