@@ -184,11 +184,17 @@ page.table(
 after_12, after_50 = (runs.at("cifar10", epochs, "resnet18")[0] for epochs in (12, 50))
 page.say(kept_12=share_kept(after_12), kept_50=share_kept(after_50))
 (with_head,) = runs.at("cifar10", printed.epochs, "resnet18_head")
-printed_leads, photograph_leads = (
+printed_leads, photograph_leads, layer_leads = (
     {test: stress.lead(test, *pair) for test in stress.TESTS}
-    for pair in ((printed, with_head), on_photographs)
+    for pair in (
+        (printed, with_head),
+        on_photographs,
+        runs.at("imagenette", 15, "two_tower", "pixel_two_tower"),
+    )
 )
 page.say(
+    layer_corrupted=f"{layer_leads['Corruptions']:+.1f}",
+    layer_attacked=f"{layer_leads['Attack, ε = 2']:+.1f}",
     corrupted_imagenette=f"{photograph_leads['Corruptions']:+.1f}",
     attacked_by_1=f"{photograph_leads['Attack, ε = 1']:+.1f}",
     attacked_by_2=f"{photograph_leads['Attack, ε = 2']:+.1f}",
@@ -196,7 +202,7 @@ page.say(
 page.prose("""
 Compare networks only within one set of runs, because robustness depends on the training as well as on the model. On CIFAR-10, ResNet-18 keeps {{kept_12}}% of its accuracy under noise after 12 epochs, and {{kept_50}}% after 50.
 
-Two networks meet the same pictures, so their difference is known better than the bars suggest. On the photographs, `two_tower` differs from ResNet-18 by {{corrupted_imagenette}} points under corruptions. Under attack it differs by {{attacked_by_1}} at ε = 1, and by {{attacked_by_2}} at ε = 2. These intervals are over images alone, so they describe these two trained networks.
+Two networks meet the same pictures, so their difference is known better than the bars suggest. On the photographs, `two_tower` differs from ResNet-18 by {{corrupted_imagenette}} points under corruptions. Under attack it differs by {{attacked_by_1}} at ε = 1, and by {{attacked_by_2}} at ε = 2. It trails the tower on pixels in every test: the difference is {{layer_corrupted}} under corruptions, and {{layer_attacked}} at ε = 2. These intervals are over images alone, so they describe these trained networks, and not what other seeds would give.
 
 On CIFAR-10, the only CORF network with these scores has the printed layer. It is clearly worse than `resnet18_head` only under noise, and on 200 images the attack cannot tell them apart.
 """)
@@ -229,8 +235,11 @@ page.conclude(
         "There, the same tower on colour pixels keeps about as much as ResNet-18, and more than with the layer.": (
             pixels_over_resnet.low < 0 < pixels_over_resnet.high and corf_over_pixels.high < 0
         ),
-        "On the photographs, two_tower has no clear lead under corruptions or attack either.": all(
+        "On the photographs, two_tower has no clear lead over ResNet-18 under corruptions or attack either.": all(
             lead.low < 0 for lead in photograph_leads.values()
+        ),
+        "The tower on pixels beats it there in every test.": all(
+            lead.high < 0 for lead in layer_leads.values()
         ),
         "On CIFAR-10, the network with the printed layer differs clearly from resnet18_head only under noise.": all(
             lead.high < 0 if test == "Noise" else lead.low < 0 < lead.high
