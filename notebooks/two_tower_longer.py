@@ -86,7 +86,7 @@ page.table(
     "Test accuracy in percent, and gains over it in points.",
 )
 if commands := tables.unfinished_sweeps(runs, "resnet18", "two_tower", "pixel_two_tower"):
-    page.text("These sweeps hold the runs that are missing. Each takes hours on a CPU.")
+    page.text("To add the missing runs, which take hours each on a CPU:")
     page.command(*commands)
 
 # %% tags=["remove-input"]

@@ -202,7 +202,7 @@ page.say(
 page.prose("""
 Compare networks only within one set of runs, because robustness depends on the training as well as on the model. On CIFAR-10, ResNet-18 keeps {{kept_12}}% of its accuracy under noise after 12 epochs, and {{kept_50}}% after 50.
 
-Two networks meet the same pictures, so their difference is known better than the bars suggest. On the photographs, `two_tower` differs from ResNet-18 by {{corrupted_imagenette}} points under corruptions. Under attack it differs by {{attacked_by_1}} at ε = 1, and by {{attacked_by_2}} at ε = 2. It trails the tower on pixels in every test: the difference is {{layer_corrupted}} under corruptions, and {{layer_attacked}} at ε = 2. These intervals are over images alone, so they describe these trained networks, and not what other seeds would give.
+All networks of a set meet the same pictures, so their differences are known better than the bars suggest. On the photographs, `two_tower` differs from ResNet-18 by {{corrupted_imagenette}} points under corruptions. Under attack it differs by {{attacked_by_1}} at ε = 1, and by {{attacked_by_2}} at ε = 2. It trails the tower on pixels in every test: the difference is {{layer_corrupted}} under corruptions, and {{layer_attacked}} at ε = 2. These intervals are over images alone, so they describe these trained networks, and not what other seeds would give.
 
 On CIFAR-10, the only CORF network with these scores has the printed layer. It is clearly worse than `resnet18_head` only under noise, and on 200 images the attack cannot tell them apart.
 """)
@@ -238,7 +238,7 @@ page.conclude(
         "On the photographs, two_tower has no clear lead over ResNet-18 under corruptions or attack either.": all(
             lead.low < 0 for lead in photograph_leads.values()
         ),
-        "The tower on pixels beats it there in every test.": all(
+        "The tower on pixels beats two_tower there in every test.": all(
             lead.high < 0 for lead in layer_leads.values()
         ),
         "On CIFAR-10, the network with the printed layer differs clearly from resnet18_head only under noise.": all(
