@@ -3,7 +3,7 @@
 #
 # [The last chapter](two_tower_results.ipynb) found a smaller gain than [Singh and Pal (2023)](https://arxiv.org/abs/2311.08314) report. Two things could make that unfair to them. Our short schedule has 12 epochs, and theirs up to 2,000. And a CIFAR picture is 32 pixels wide, while the CORF cells are 29 to 69. Does the gain grow with either?
 #
-# **In short.** Twelve epochs are too few, and fifty are enough: on CIFAR-10 they bring ResNet-18 to its published accuracy. But the book has no run of the towers at that length, so whether their gain grows with it is open. Larger pictures do not bring the published gain: on photographs of 96 pixels, in one short run, the two-tower network has no clear lead, and the same tower on plain pixels still beats it.
+# **In short.** With neither. Fifty epochs of CIFAR-10 bring ResNet-18 to its published accuracy, and the two-tower network then has no clear lead over it. Nor has it one on photographs of 96 pixels. In both cases the same tower on plain pixels beats it. Each of these runs has one seed.
 
 # %% tags=["parameters"]
 results = ""  # a folder of your own run folders
@@ -89,6 +89,39 @@ if commands := tables.unfinished_sweeps(runs, "resnet18", "two_tower", "pixel_tw
     page.text("To add the missing runs, which take hours each on a CPU:")
     page.command(*commands)
 
+# %% [markdown]
+# ### With more epochs
+
+
+# %% tags=["remove-input"]
+def lead_on_cifar(epochs, *pair):
+    return intervals.accuracy(runs, *runs.at("cifar10", epochs, *pair)) * 100
+
+
+gain_short, gain_longer = (lead_on_cifar(epochs, "two_tower", "resnet18") for epochs in (12, 50))
+pixel_gain_longer = lead_on_cifar(50, "pixel_two_tower", "resnet18")
+layer_longer = lead_on_cifar(50, "two_tower", "pixel_two_tower")
+gain_needed = published.gain("cifar10").low
+page.say(
+    gain_short=f"{gain_short:+.1f}",
+    gain_longer=f"{gain_longer:+.1f}",
+    gain_needed=f"{gain_needed:.1f}",
+    pixel_gain_longer=f"{pixel_gain_longer:+.1f}",
+    pixel_accuracy=f"{lead_on_cifar(50, 'pixel_two_tower'):.1f}",
+    layer_longer=f"{layer_longer:+.1f}",
+    over_head=f"{lead_on_cifar(50, 'two_tower', 'resnet18_head'):+.1f}",
+)
+page.prose("""
+On CIFAR-10 the gain is {{gain_short}} points after 12 epochs, and {{gain_longer}} after 50. The published 5 points, less their spread, ask for {{gain_needed}}. So the gain does not grow, and by our rule it is not reproduced.
+
+A second tower can bring a gain of about that size. On plain pixels it gains {{pixel_gain_longer}} points and scores {{pixel_accuracy}}%, where the paper reports 91 for its own network. Putting the CORF layer in front of it makes a difference of {{layer_longer}}.
+
+Three things limit this verdict. Fifty epochs are not 2,000, and two schedules do not show that the gain never returns. The layer is our reading of the paper's, and weight decay [silences some of its cells](two_tower_scales.ipynb#With-longer-training) in this run. And the baseline was trained in float32, but the others in bfloat16, a coarser float type. That is unlikely to hide a gain: `resnet18_head` was trained in bfloat16 too, and `two_tower` differs from it by {{over_head}} points.
+""")
+
+# %% [markdown]
+# ### With larger pictures
+
 # %% tags=["remove-input"]
 with_tower = runs.at("imagenette", 15, "two_tower", "resnet18")
 gain_on_photographs = intervals.accuracy(runs, *with_tower) * 100
@@ -98,7 +131,7 @@ pixels_over_resnet, corf_over_pixels = (
     intervals.accuracy(runs, *runs.at("imagenette", 15, *pair)) * 100
     for pair in (("pixel_two_tower", "resnet18"), ("two_tower", "pixel_two_tower"))
 )
-pixels_on_cifar = intervals.accuracy(runs, *runs.at("cifar10", 12, "pixel_two_tower", "resnet18")) * 100
+pixels_on_cifar = lead_on_cifar(12, "pixel_two_tower", "resnet18")
 page.say(imagenette_pixel_gain=f"{pixels_over_resnet:+.1f}", imagenette_layer=f"{corf_over_pixels:+.1f}")
 page.say(imagenette_steps=on_photographs.epochs * on_photographs.first["steps_per_epoch"])
 page.prose("""
@@ -123,10 +156,16 @@ page.conclude(
         "Fifty epochs reach it, so they are long enough to judge the gain.": not intervals.why_too_short(
             runs, longer
         ),
+        "After them the two-tower network has no clear lead, and falls short of the published one.": (
+            gain_longer.low < 0 and gain_longer.high < gain_needed
+        ),
+        "The tower on plain pixels still beats both networks.": pixel_gain_longer.low > 0 > layer_longer.high,
         "On photographs the baseline learns: it passes 60%.": photographs.low > 60,
         "There the two-tower network has no clear lead over it.": gain_on_photographs.low < 0,
         "Any lead is smaller than the one published for ImageNet-100.": gain_on_photographs.high < theirs.low,
-        "The tower on plain pixels beats both networks.": pixels_over_resnet.low > 0 > corf_over_pixels.high,
+        "The tower on plain pixels beats both networks there too.": pixels_over_resnet.low
+        > 0
+        > corf_over_pixels.high,
         "It gains less there than in 12 epochs of CIFAR-10.": pixels_over_resnet.high < pixels_on_cifar.low,
     }
 )
@@ -135,4 +174,5 @@ page.conclude(
 # ## What to try
 #
 # - Add `seed: [0, 1, 2]` to a grid of `sweeps/long.yml`, and build with `--results`. Is the borrowed spread about right?
+# - Train `two_tower` for 50 epochs with `-p decay_corf false`. Does it gain when decay cannot silence its cells?
 # - With a GPU, set `epochs: 200` in that file. The run joins the figures, and as the longest it decides the verdicts.

@@ -3,7 +3,7 @@
 #
 # Figure 6 of [Singh and Pal (2023)](https://arxiv.org/abs/2311.08314) adds Gaussian noise to a growing share of the pixels, and finds that the two-tower network declines less than ResNet-18. Does it?
 #
-# **In short.** Not in our runs: it keeps less of its accuracy, on CIFAR-10 and on photographs of 96 pixels. On the photographs, the same tower shows no such loss when it reads colour pixels. But the paper's figure is on ImageNet-100, after far longer training, so ours do not refute it.
+# **In short.** Only after long training, and only under strong noise. After 50 epochs of CIFAR-10 it keeps more of its accuracy than ResNet-18 under strong noise, and less under weak noise. In our short runs it keeps less, on CIFAR-10 and on photographs of 96 pixels. The paper's figure is on ImageNet-100, which we did not run.
 #
 # Every training run ends with the same sweep, on the same 2,000 test images with the same noise. Each pixel is chosen with the stated probability, its three channels get independent noise, and the result is clipped to [0, 1]. No model sees noise in training.
 
@@ -93,6 +93,34 @@ if commands := tables.missing_commands(runs, "resnet18", "two_tower"):
     page.command(*commands)
 
 # %% [markdown]
+# ## With longer training
+#
+# The order of the curves above depends on the schedule.
+
+
+# %% tags=["remove-input"]
+def lead_on_cifar(epochs, rival, sd=None):
+    pair = runs.at("cifar10", epochs, "two_tower", rival)
+    return intervals.estimate(runs, measures.kept_under_noise(sd=sd), *pair) * 100
+
+
+lead_12, lead_50 = (lead_on_cifar(epochs, "resnet18") for epochs in (12, 50))
+under_weak, under_strong = (lead_on_cifar(50, "resnet18", sd) for sd in (0.1, 0.3))
+page.say(
+    noise_12=f"{lead_12:+.1f}",
+    noise_50=f"{lead_50:+.1f}",
+    noise_weak=f"{under_weak:+.1f}",
+    noise_strong=f"{under_strong:+.1f}",
+    noise_layer_12=f"{lead_on_cifar(12, 'pixel_two_tower'):+.1f}",
+    noise_layer_50=f"{lead_on_cifar(50, 'pixel_two_tower'):+.1f}",
+)
+page.prose("""
+On CIFAR-10, the mean share that `two_tower` keeps differs from ResNet-18's by {{noise_12}} points after 12 epochs, and by {{noise_50}} after 50. Against the tower on colour pixels the figures are {{noise_layer_12}} and {{noise_layer_50}}. So the longer run has the paper's order, and a second tower alone does not bring it. That run has one seed, and no grey control.
+
+The lead comes from strong noise. It is {{noise_strong}} points at sd 0.3, and {{noise_weak}} at sd 0.1.
+""")
+
+# %% [markdown]
 # ## On photographs
 #
 # CIFAR could be unfair to the layer: at 32 pixels there are few neighbours to average noise away. [Imagenette's photographs](two_tower_longer.ipynb#Photographs) come from ImageNet, as the paper's do, and are wider than every cell.
@@ -120,11 +148,11 @@ page.say(
     noise_imagenette=f"{lead_on_photographs:+.1f}",
 )
 page.prose("""
-There `two_tower` keeps {{photographs_two_tower}}% of its accuracy and ResNet-18 keeps {{photographs_resnet}}%, a difference of {{noise_imagenette}} points. So larger pictures alone do not bring the paper's result. Each model has one seed, and the interval borrows CIFAR-10's spread between seeds.
+There `two_tower` keeps {{photographs_two_tower}}% of its accuracy and ResNet-18 keeps {{photographs_resnet}}%, a difference of {{noise_imagenette}} points. So larger pictures alone do not bring the paper's result, though longer training might, as on CIFAR-10. Each model has one seed, and the interval borrows CIFAR-10's spread between seeds.
 
 The cause is not the head, or just having a second tower. The tower on colour pixels has both, and it differs from ResNet-18 by {{noise_imagenette_pixels}} points. Putting the CORF layer in front of it makes a difference of {{noise_imagenette_layer}}.
 
-That need not be the fault of the cells, because the layer also discards colour. On CIFAR-10, merely turning the tower's pixels grey changes the share kept by {{noise_grey}} points. The book has no grey tower on the photographs, so it cannot tell the two causes apart there.
+That need not be the fault of the cells, because the layer also discards colour. In 12 epochs of CIFAR-10, merely turning the tower's pixels grey changes the share kept by {{noise_grey}} points. The book has no grey tower on the photographs, so it cannot tell the two causes apart there.
 """)
 
 # %% [markdown]
@@ -144,7 +172,7 @@ page.say(kept_printed=share_kept(printed), kept_ours=share_kept(ours))
 
 # %% tags=["remove-input"]
 page.prose("""
-In the trained network we see no such effect. On CIFAR-10, `corf4` keeps {{kept_recipe}}% of its accuracy, and {{kept_no_pull}}% without the pull. Training on clean images had already [turned k down](two_tower_scales.ipynb), so this says little about a strong pull.
+In short runs we see no such effect. On CIFAR-10, `corf4` keeps {{kept_recipe}}% of its accuracy, and {{kept_no_pull}}% without the pull. Training on clean images had already [turned k down](two_tower_scales.ipynb), so this says little about a strong pull.
 
 With the layer as the paper prints it, `corf4` keeps {{kept_as_printed}}%. In `two_tower` the printed layer keeps {{kept_printed}}%, and ours {{kept_ours}}%. So the sizes below may depend on [our reading of the layer](two_tower_architecture.ipynb#Choices-and-departures). The book has one seed of each changed layer.
 """)
@@ -183,16 +211,17 @@ page.table(
 # %% tags=["remove-input"]
 after_12, after_50 = (runs.at("cifar10", epochs, "resnet18")[0] for epochs in (12, 50))
 page.say(kept_12=share_kept(after_12), kept_50=share_kept(after_50))
-(with_head,) = runs.at("cifar10", printed.epochs, "resnet18_head")
-printed_leads, photograph_leads, layer_leads = (
+longer_leads, photograph_leads, layer_leads = (
     {test: stress.lead(test, *pair) for test in stress.TESTS}
     for pair in (
-        (printed, with_head),
+        runs.at("cifar10", 50, "two_tower", "resnet18_head"),
         on_photographs,
         runs.at("imagenette", 15, "two_tower", "pixel_two_tower"),
     )
 )
 page.say(
+    longer_corrupted=f"{longer_leads['Corruptions']:+.1f}",
+    longer_attacked=f"{longer_leads['Attack, ε = 1']:+.1f}",
     layer_corrupted=f"{layer_leads['Corruptions']:+.1f}",
     layer_attacked=f"{layer_leads['Attack, ε = 2']:+.1f}",
     corrupted_imagenette=f"{photograph_leads['Corruptions']:+.1f}",
@@ -204,7 +233,7 @@ Compare networks only within one set of runs, because robustness depends on the 
 
 All networks of a set meet the same pictures, so their differences are known better than the bars suggest. On the photographs, `two_tower` differs from ResNet-18 by {{corrupted_imagenette}} points under corruptions. Under attack it differs by {{attacked_by_1}} at ε = 1, and by {{attacked_by_2}} at ε = 2. It trails the tower on pixels in every test: the difference is {{layer_corrupted}} under corruptions, and {{layer_attacked}} at ε = 2. These intervals are over images alone, so they describe these trained networks, and not what other seeds would give.
 
-On CIFAR-10, the only CORF network with these scores has the printed layer. It is clearly worse than `resnet18_head` only under noise, and on 200 images the attack cannot tell them apart.
+After 50 epochs of CIFAR-10, `two_tower` differs from `resnet18_head` by {{longer_corrupted}} points under corruptions, and by {{longer_attacked}} under attack at ε = 1. We compare these two because they share a float type, which may change how well the attack works.
 """)
 
 # %% [markdown]
@@ -214,9 +243,9 @@ On CIFAR-10, the only CORF network with these scores has the printed layer. It i
 same_head = runs.longest("cifar10", "two_tower", "resnet18_head")
 page.say(noise_beyond_head=f"{intervals.estimate(runs, measures.kept_under_noise(), *same_head) * 100:+.1f}")
 page.prose("""
-The measure is the difference between the two models in the mean share kept, with [an interval over seeds and images](two_tower_results.ipynb#The-controls). For accuracy on CIFAR-10 it is {{noise-cifar10}} points, where the claim needs a positive value. On CIFAR-100 it is {{noise-cifar100}}, from one seed.
+The measure is the difference between the two models in the mean share kept, with [an interval over seeds and images](two_tower_results.ipynb#The-controls). The claim needs a positive value. For accuracy on CIFAR-10's longest schedule it is {{noise-cifar10}} points. On CIFAR-100, with one short run, it is {{noise-cifar100}}.
 
-But `two_tower` adds a head and a whole tower to the ResNet. Against a ResNet with that head, the difference on CIFAR-10 is {{noise_beyond_head}} points. Against the same tower on grey pixels, which isolates the layer, it is {{noise-control-grey}}, and against colour pixels {{noise-control-pixel}}. We added these controls after seeing the curves.
+But `two_tower` adds a head and a whole tower to the ResNet. Against a ResNet with that head, the difference on CIFAR-10 is {{noise_beyond_head}} points. Against the same tower on colour pixels it is {{noise-control-pixel}}. The tower on grey pixels isolates the layer, but has only the short schedule; against it the difference is {{noise-control-grey}}. We added these controls after seeing the curves.
 """)
 
 # %% [markdown]
@@ -224,11 +253,12 @@ But `two_tower` adds a head and a whole tower to the ResNet. Against a ResNet wi
 
 # %% tags=["hide-input"]
 by_training = intervals.estimate(runs, measures.kept_under_noise(), after_50, after_12)
-pair = runs.longest("cifar10", "two_tower", "resnet18")
-two_tower, resnet = (intervals.scores(measures.kept_under_noise(), group).mean() for group in pair)
 page.conclude(
     {
-        "On CIFAR-10, two_tower keeps less of its accuracy under noise than ResNet-18.": two_tower < resnet,
+        "After 50 epochs of CIFAR-10, two_tower keeps more of its accuracy than ResNet-18 under strong noise, and less under weak.": (
+            under_strong.low > 0 > under_weak.high
+        ),
+        "After 12 epochs it keeps less on average.": lead_12.value < 0,
         "It keeps less on Imagenette's photographs too, at each strength of noise.": all(
             lead.high < 0 for lead in at_each_sd
         ),
@@ -240,10 +270,6 @@ page.conclude(
         ),
         "The tower on pixels beats two_tower there in every test.": all(
             lead.high < 0 for lead in layer_leads.values()
-        ),
-        "On CIFAR-10, the network with the printed layer differs clearly from resnet18_head only under noise.": all(
-            lead.high < 0 if test == "Noise" else lead.low < 0 < lead.high
-            for test, lead in printed_leads.items()
         ),
         "On CIFAR-10, ResNet-18 itself keeps less after 50 epochs than after 12.": by_training.high < 0,
     }

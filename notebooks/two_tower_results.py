@@ -3,7 +3,7 @@
 #
 # [Singh and Pal (2023)](https://arxiv.org/abs/2311.08314) report that the second tower adds 5 to 11 points of accuracy to a ResNet-18, and credit the biology of its first layer. Does it, and is the biology the cause?
 #
-# **In short.** Their network beats ResNet-18, by less than published. On CIFAR-10 a ResNet with the same last layers does as well without the tower; on CIFAR-100 the tower does help. On both it helps more when it reads plain pixels, so the CORF layer itself costs accuracy. Our runs are far shorter than the paper's, so this does not refute it.
+# **In short.** Not as published. On CIFAR-10 their network has a small lead after 12 epochs, which its last layers give without the tower, and no clear lead after 50. On CIFAR-100, after 12, the tower does help. In each case it helps more when it reads plain pixels, so the CORF layer itself costs accuracy.
 #
 # A *point* is one percent of the test images. A *seed* fixes all that is random in a run, so runs from several seeds show how much is luck. [The first chapter of this part](two_tower_architecture.ipynb) says what each model is.
 #
@@ -25,7 +25,7 @@ runs = Results.load(settings.results)
 # %% [markdown]
 # ## Published and measured
 #
-# The paper trains for up to 2,000 epochs. Our *short schedule* is 12. A short run that reaches a published figure supports it, but one that falls short refutes nothing.
+# The paper trains for up to 2,000 epochs. Our *short schedule* is 12. A short run that reaches a published figure supports it, but one that falls short refutes nothing. On CIFAR-10 the main models also have one run of 50 epochs, which is [long enough to judge a gain](two_tower_longer.ipynb).
 #
 # Our runs keep the paper's optimiser, but [depart from it](two_tower_architecture.ipynb#Choices-and-departures) in other ways that bear on every result here. The Gaussians of equation 1 are normalised, equation 5 has a floor, and the pull is subtracted and rectified before the maximum. The head has a batch normalisation, and the rate warms up for one epoch.
 
@@ -75,7 +75,7 @@ if commands := tables.missing_commands(runs, "resnet18", "two_tower", "corf4", "
 
 # %% tags=["remove-input"]
 page.prose("""
-The tower alone is weaker than the pair, as the paper reports. Dropping the ResNet costs {{drop-resnet-cifar10}} points on CIFAR-10 and {{drop-resnet-cifar100}} on CIFAR-100.
+The tower alone is weaker than the pair, as the paper reports. On the short schedule, dropping the ResNet costs {{drop-resnet-cifar10}} points on CIFAR-10 and {{drop-resnet-cifar100}} on CIFAR-100.
 
 Depth does less than published. Two more convolutions change the CORF tower's accuracy by {{depth-cifar10}} and {{depth-cifar100}} points, where the paper gains 2 and 4. These differences have one seed each, and the deeper tower may just need longer.
 """)
@@ -85,7 +85,7 @@ Depth does less than published. Two more convolutions change the CORF tower's ac
 
 # %% tags=["remove-input"]
 page.prose("""
-The paper says that the two-tower network "optimizes faster". We measure that as its lead in validation accuracy, averaged over the epochs of one schedule. The lead is per epoch and not per second: [a step of the whole network](performance.ipynb) costs several of the ResNet's. On CIFAR-10 the lead is {{optimises-faster}} points.
+The paper says that the two-tower network "optimizes faster". We measure that as its lead in validation accuracy, averaged over the epochs of one schedule. The lead is per epoch and not per second: [a step of the whole network](performance.ipynb) costs several of the ResNet's. On CIFAR-10's longest schedule the lead is {{optimises-faster}} points.
 
 The words may also mean that the training loss falls sooner, a reading that we added after seeing the curves. That lead is {{optimises-faster-loss}} hundredths of a *nat*, the unit of a natural logarithm. It is no credit to the layer: in the book's runs, the loss of the towers on plain pixels is lower still, at every epoch.
 """)
@@ -132,7 +132,7 @@ questions = {
     "The CORF tower, beyond the head": ("two_tower", "resnet18_head"),
     "Full resolution alone": ("resnet18_cifar", "resnet18"),
 }
-fig, ax = style.panels(height=3.6)
+fig, ax = style.panels(height=4.2)
 compared = [budget for budget in on_cifar if any(budget.pick(*models) for models in questions.values())]
 for number, budget in enumerate(compared):
     gains = {question: in_points(budget.pick(*models)) for question, models in questions.items()}
@@ -143,7 +143,7 @@ style.shared_legend(fig)
 page.figure(
     fig,
     "Each contrast with its 95% interval; a row without a mark was not run. The table says which models it sets against each other.",
-    alt="A second tower gains most on pixels, and on CIFAR-10 the head alone gains as much as the CORF tower. CORF against pixels is below zero.",
+    alt="A second tower gains most on pixels, and on CIFAR-10 the head alone gains at least as much as the CORF tower. CORF against pixels is below zero.",
 )
 page.table(
     list(tables.contrasts(runs, questions)),
@@ -155,18 +155,26 @@ if commands := tables.missing_commands(runs, *controls, datasets=("cifar10", "ci
     page.command(*commands)
 
 # %% tags=["remove-input"]
-head_10, head_100 = (
-    in_points(runs.longest(data, "resnet18_head", "resnet18")) for data in ("cifar10", "cifar100")
-)
-page.say(head_10=f"{head_10:+.1f}", head_100=f"{head_100:+.1f}")
+on_cifar10 = {
+    f"{name}_{epochs}": in_points(runs.at("cifar10", epochs, *questions[question]))
+    for name, question in {
+        "gain": "The paper's gain",
+        "layer": "CORF against colour pixels",
+        "head": "The head alone",
+        "beyond_head": "The CORF tower, beyond the head",
+    }.items()
+    for epochs in (12, 50)
+}
+page.say(**{name: f"{points:+.1f}" for name, points in on_cifar10.items()})
+page.say(head_cifar100=f"{in_points(runs.longest('cifar100', 'resnet18_head', 'resnet18')):+.1f}")
 page.prose("""
-On CIFAR-10, then, `two_tower` differs from `resnet18` by {{gain-accuracy-cifar10}} points, and from `pixel_two_tower` by {{control-pixel}}. Only a positive second figure would credit the layer.
+On CIFAR-10, then, `two_tower` differs from `resnet18` by {{gain_12}} points after 12 epochs, and by {{gain_50}} after 50. From `pixel_two_tower` it differs by {{layer_12}} and {{layer_50}}. Only a positive difference from that control would credit the layer.
 
-A negative one need not blame its model of the cell, because the layer also discards colour. The grey control discards it too, and against that the difference is {{control-grey}} points: this is what the layer itself does to accuracy. These are findings at the table's number of epochs, and the order could change with longer training.
+A negative one need not blame its model of the cell, because the layer also discards colour. The grey control discards it too, and against that the difference is {{control-grey}} points: this is what the layer itself does to accuracy. The book has that control on the short schedule only.
 
-On CIFAR-100 the gain over `resnet18` is {{gain-accuracy-cifar100}} points. That is one seed on the short schedule, so it refutes nothing, but its order is the same: the tower helps, and it helps more on colour pixels.
+On CIFAR-100 the gain over `resnet18` is {{gain-accuracy-cifar100}} points. That is one seed on the short schedule, so it refutes nothing. There the tower helps, and it helps more on colour pixels.
 
-The head matters differently on the two data sets. On CIFAR-10 it is worth {{head_10}} points without any tower, and the CORF tower adds {{control-head}} to that. On CIFAR-100 the head alone changes accuracy by {{head_100}}, so there the gain is the tower's. Our head has a batch normalisation that the paper's lacks, so this says where our gain comes from, and not where theirs does.
+The head matters differently on the two data sets. After 12 epochs of CIFAR-10 it is worth {{head_12}} points without any tower, and the CORF tower adds {{beyond_head_12}} to that. After 50 these figures are {{head_50}} and {{beyond_head_50}}. On CIFAR-100 the head alone changes accuracy by {{head_cifar100}}, so there the gain is the tower's. Our head has a batch normalisation that the paper's lacks, so this says where our gain comes from, and not where theirs does.
 """)
 
 # %% [markdown]
@@ -186,7 +194,7 @@ page.say(
 
 # %% tags=["remove-input"]
 page.prose("""
-Removing the pull changes accuracy by {{no_pull}} points, so the inhibition that the layer is named for adds little at this budget. The printed layer changes the accuracy of `two_tower` by {{printed_two_tower}} points. So there is no sign that our reading of the layer costs the paper its result. The book has one seed of each.
+Removing the pull changes accuracy by {{no_pull}} points, so the inhibition that the layer is named for adds little at this budget. The printed layer changes the accuracy of `two_tower` by {{printed_two_tower}} points. So there is no sign that our reading of the layer costs the paper its result. The book has one seed of each, on the short schedule.
 """)
 
 # %% [markdown]
@@ -223,13 +231,13 @@ beyond_10, beyond_100 = (
 )
 page.conclude(
     {
-        "On CIFAR-10 the two-tower network beats ResNet-18, but by less than the published 5 points.": 0
-        < gain.low
-        < gain.high
-        < 5,
-        "There, the CORF tower adds nothing clear to a ResNet with the same head.": beyond_10.low
-        < 0
-        < beyond_10.high,
+        "After 12 epochs of CIFAR-10 the two-tower network beats ResNet-18, by less than the published 5 points.": (
+            0 < on_cifar10["gain_12"].low < on_cifar10["gain_12"].high < 5
+        ),
+        "On the longest schedule it has no clear lead.": gain.low < 0,
+        "The CORF tower adds nothing clear to a ResNet with the same head, on either schedule.": (
+            on_cifar10["beyond_head_12"].low < 0 and beyond_10.low < 0
+        ),
         "On CIFAR-100 it does add to that ResNet.": beyond_100.low > 0,
         "The same tower adds more when it reads pixels.": pixel_gain.low > gain.high,
         "The loss of colour is not the cause: the tower on grey pixels beats it too.": against_grey.high < 0,

@@ -131,9 +131,30 @@ page.table(rows, "The kept model of each run's first seed.")
 (on_photographs,) = runs.at("imagenette", 15, "two_tower")
 page.say(imagenette_near_decay=claims.near_decay(on_photographs.first).sum())
 page.prose("""
-In the book's CIFAR runs the scales are learned, in that nearly all end away from where decay would leave them. On CIFAR-10 the largest scale of `two_tower` ends at {{sigma-cifar10-two_tower}} pixels, and k at {{k-cifar10-two_tower}}, with 95% intervals over seeds. Both are above the dashed line. But k falls faster than decay at first, and ends far below its start: at this budget the network keeps little of the inhibition.
+After 12 epochs of CIFAR the scales are learned, in that nearly all end away from where decay would leave them. But k falls faster than decay at first, and ends far below its start: the network keeps little of the inhibition.
 
 The Imagenette run has far fewer steps, and says less: {{imagenette_near_decay}} of its 17 scales end within a tenth of where decay would leave them.
+""")
+
+# %% [markdown]
+# ## With longer training
+#
+# Over 50 epochs decay alone leaves almost nothing, so every scale that stays is held up by the data.
+
+# %% tags=["remove-input"]
+(longer,) = runs.at("cifar10", 50, "two_tower")
+ended = claims.kept(longer.first, "sigma")
+stray = ended < 0.1
+page.say(
+    longer_stray=stray.sum(),
+    longer_held=f"{ended[~stray].min():.2f} to {ended[~stray].max():.2f}",
+    longer_median=f"{np.median(ended[~stray]):.2f}",
+    longer_k=f"{claims.kept(longer.first, 'k'):.2f}",
+)
+page.prose("""
+In our one such run of `two_tower`, {{longer_stray}} of the 17 scales fall under 0.1 pixels. Our two normalised Gaussians then cover a single pixel and cancel, so those cells fall silent, and no gradient brings them back. The paper reports such stray scales too, though not on CIFAR-10.
+
+The others end from {{longer_held}} pixels, with a median of {{longer_median}}. That is near the paper's values, 0.46 and 1.24. But k ends at {{longer_k}}, where the paper has 1.37.
 """)
 
 # %% [markdown]
@@ -239,7 +260,7 @@ page.say(
 
 # %% tags=["remove-input"]
 page.prose("""
-Not in this run. The scales jump from epoch to epoch, and end anywhere from {{as_printed_range}} pixels, with {{as_printed_small}} of them under 0.35. The network [still classifies](two_tower_results.ipynb) nearly as well. The paper also reports stray scales under 0.1, which none of our runs with normalised Gaussians ends with. But we do not have the authors' code, so we cannot say which of these layers they trained.
+Not in this run. The scales jump from epoch to epoch, and end anywhere from {{as_printed_range}} pixels, with {{as_printed_small}} of them under 0.35. The network [still classifies](two_tower_results.ipynb) nearly as well. We do not have the authors' code, so we cannot say which of these layers they trained.
 """)
 
 # %% [markdown]

@@ -10,7 +10,7 @@ Findings = Iterable[Mapping[str, Any]]
 
 HEADLINES = {
     "gain-accuracy-cifar10": "A network with a tower of model simple cells beats ResNet-18 on CIFAR-10, points",
-    "control-head": "It still does when ResNet-18 is given the same last layers, points",
+    "control-head": "It beats a ResNet-18 that is given the same last layers, points",
     "control-pixel": "That tower does better than the same tower on plain pixels, points",
     "noise-cifar10": "With that tower, a network keeps more of its accuracy under noise, points",
     "contours-push-pull-corf-bsds500": "Inhibition helps the model cells find the contours that people draw: lead in F",
@@ -64,7 +64,7 @@ def png(findings: Findings) -> bytes:
     """The figure as a file."""
     figure, panels = style.panels(3, 1, height=5.2, height_ratios=(2, 3, 3))
     titles = {
-        "Receptive fields: on our shorter schedule, the gain is smaller": "gain in accuracy over ResNet-18 (points)",
+        "Receptive fields: in our runs, the gain is smaller or gone": "gain in accuracy over ResNet-18 (points)",
         "Divisive normalisation: only the network that divides is near perfect": "information lost (%)",
         "Saturation: small changes grow far more than published": "largest stretch after ten layers",
     }
@@ -76,7 +76,7 @@ def png(findings: Findings) -> bytes:
         )
         axes.set_title(title, loc="left", weight="bold")
         axes.set_xlabel(label)
-    panels[0].set_xlim(left=0)
+    panels[0].axvline(0, color=style.GREY, lw=0.8)
     for axes in panels[1:]:
         axes.set_xscale("log")
         style.plain_log(axes.xaxis)
