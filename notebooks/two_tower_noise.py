@@ -233,7 +233,7 @@ Compare networks only within one set of runs, because robustness depends on the 
 
 All networks of a set meet the same pictures, so their differences are known better than the bars suggest. On the photographs, `two_tower` differs from ResNet-18 by {{corrupted_imagenette}} points under corruptions. Under attack it differs by {{attacked_by_1}} at ε = 1, and by {{attacked_by_2}} at ε = 2. It trails the tower on pixels in every test: the difference is {{layer_corrupted}} under corruptions, and {{layer_attacked}} at ε = 2. These intervals are over images alone, so they describe these trained networks, and not what other seeds would give.
 
-After 50 epochs of CIFAR-10, `two_tower` differs from `resnet18_head` by {{longer_corrupted}} points under corruptions, and by {{longer_attacked}} under attack at ε = 1. We compare these two because they share a float type, which may change how well the attack works.
+After 50 epochs of CIFAR-10, `two_tower` differs from `resnet18_head` by {{longer_corrupted}} points under corruptions, and by {{longer_attacked}} under attack at ε = 1. So its lead under strong noise is no general robustness. We compare these two because they share a float type, which may change how well the attack works.
 """)
 
 # %% [markdown]
@@ -270,6 +270,9 @@ page.conclude(
         ),
         "The tower on pixels beats two_tower there in every test.": all(
             lead.high < 0 for lead in layer_leads.values()
+        ),
+        "After 50 epochs of CIFAR-10, two_tower has no clear lead over resnet18_head under corruptions, and trails it under attack.": (
+            longer_leads["Corruptions"].low < 0 and longer_leads["Attack, ε = 1"].high < 0
         ),
         "On CIFAR-10, ResNet-18 itself keeps less after 50 epochs than after 12.": by_training.high < 0,
     }

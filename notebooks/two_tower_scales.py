@@ -112,7 +112,7 @@ for group in runs.groups:
     if not next(iter(group.runs.values()))["initial_sigma"] or group.settings["optimiser"] != "sgd":
         continue
     name, sigma, k, decay, best = course(group)
-    decayed = sigma[0] * decay[best]
+    decayed = claims.decayed_scales(group.runs[min(group.runs)])
     rows.append(
         {
             "Run": name,
@@ -154,7 +154,7 @@ page.say(
 page.prose("""
 In our one such run of `two_tower`, {{longer_stray}} of the 17 scales fall under 0.1 pixels. Our two normalised Gaussians then cover a single pixel and cancel, so those cells fall silent, and no gradient brings them back. The paper reports such stray scales too, though not on CIFAR-10.
 
-The others end from {{longer_held}} pixels, with a median of {{longer_median}}. That is near the paper's values, 0.46 and 1.24. But k ends at {{longer_k}}, where the paper has 1.37.
+The others end from {{longer_held}} pixels, with a median of {{longer_median}}. Those are roughly the paper's sizes, though they do not all gather at its two values, 0.46 and 1.24. And k ends at {{longer_k}}, where the paper has 1.37.
 """)
 
 # %% [markdown]

@@ -121,6 +121,19 @@ def test_a_comparison_counts_the_seeds_that_it_pairs(others, basis):
     assert basis in gain.note
 
 
+def test_a_scale_that_decays_to_the_layers_floor_is_not_counted_as_learned():
+    config = {"epochs": 50, "warmup_epochs": 1, "learning_rate": 0.2, "momentum": 0.9}
+    run = {
+        "config": config | {"weight_decay": 5e-4, "decay_corf": True},
+        "steps_per_epoch": 312,
+        "best_epoch": 50,
+        "initial_sigma": [1, 5, 5],
+        "history": [{"sigma": [0.01, 0.01, 0.4]}] * 50,
+    }
+    # Unchecked, decay would leave exp(-7.8) of each, which is 0.002 pixels at most.
+    assert claims.near_decay(run).tolist() == [True, True, False]
+
+
 def test_speed_is_judged_on_each_curve():
     records = seeds("two_tower", 0.7) + seeds("resnet18", 0.8)
     for record in records[:3]:

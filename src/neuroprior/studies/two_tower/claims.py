@@ -7,7 +7,7 @@ from functools import partial
 
 import numpy as np
 
-from neuroprior.corf import PushPullCORF
+from neuroprior.corf import MIN_SIGMA, PushPullCORF
 from neuroprior.evidence.claims import Claim, Finding, Verdict, Within
 from neuroprior.evidence.estimates import Estimate
 from neuroprior.evidence.records import Record
@@ -240,10 +240,15 @@ def kept(run: Record, name: str) -> np.ndarray:
     return np.array(run["history"][run["best_epoch"] - 1][name])
 
 
+def decayed_scales(run: Record) -> np.ndarray:
+    """Where decay alone would leave the kept model's scales. The layer lets none fall under `MIN_SIGMA`."""
+    left = decay_alone(run["config"], run["steps_per_epoch"])[run["best_epoch"]]
+    return np.maximum(left * np.array(run["initial_sigma"]), MIN_SIGMA)
+
+
 def near_decay(run: Record) -> np.ndarray:
     """Which scales of the kept model are within 10% of what decay alone leaves."""
-    left = decay_alone(run["config"], run["steps_per_epoch"])[run["best_epoch"]]
-    return abs(kept(run, "sigma") / (left * np.array(run["initial_sigma"])) - 1) < 0.1
+    return abs(kept(run, "sigma") / decayed_scales(run) - 1) < 0.1
 
 
 def _learned(results: Results, score: Callable[[Record], float], group: Group) -> Estimate:
