@@ -94,22 +94,23 @@ if commands := tables.unfinished_sweeps(runs, "resnet18", "two_tower", "pixel_tw
 
 
 # %% tags=["remove-input"]
-def lead_on_cifar(epochs, *pair):
-    return intervals.accuracy(runs, *runs.at("cifar10", epochs, *pair)) * 100
+def in_points(dataset, epochs, *models):
+    """One model's accuracy, or the difference of two."""
+    return intervals.accuracy(runs, *runs.at(dataset, epochs, *models)) * 100
 
 
-gain_short, gain_longer = (lead_on_cifar(epochs, "two_tower", "resnet18") for epochs in (12, 50))
-pixel_gain_longer = lead_on_cifar(50, "pixel_two_tower", "resnet18")
-layer_longer = lead_on_cifar(50, "two_tower", "pixel_two_tower")
+gain_short, gain_longer = (in_points("cifar10", epochs, "two_tower", "resnet18") for epochs in (12, 50))
+pixel_gain_longer = in_points("cifar10", 50, "pixel_two_tower", "resnet18")
+layer_longer = in_points("cifar10", 50, "two_tower", "pixel_two_tower")
 gain_needed = published.gain("cifar10").low
 page.say(
     gain_short=f"{gain_short:+.1f}",
     gain_longer=f"{gain_longer:+.1f}",
     gain_needed=f"{gain_needed:.1f}",
     pixel_gain_longer=f"{pixel_gain_longer:+.1f}",
-    pixel_accuracy=f"{lead_on_cifar(50, 'pixel_two_tower'):.1f}",
+    pixel_accuracy=f"{in_points('cifar10', 50, 'pixel_two_tower'):.1f}",
     layer_longer=f"{layer_longer:+.1f}",
-    over_head=f"{lead_on_cifar(50, 'two_tower', 'resnet18_head'):+.1f}",
+    over_head=f"{in_points('cifar10', 50, 'two_tower', 'resnet18_head'):+.1f}",
 )
 page.prose("""
 On CIFAR-10 the gain is {{gain_short}} points after 12 epochs, and {{gain_longer}} after 50. The published 5 points, less their spread, ask for {{gain_needed}}. So the gain does not grow, and by our rule it is not reproduced.
@@ -123,15 +124,12 @@ Three things limit this verdict. Fifty epochs are not 2,000, and two schedules d
 # ### With larger pictures
 
 # %% tags=["remove-input"]
-with_tower = runs.at("imagenette", 15, "two_tower", "resnet18")
-gain_on_photographs = intervals.accuracy(runs, *with_tower) * 100
+gain_on_photographs = in_points("imagenette", 15, "two_tower", "resnet18")
 theirs = published.gain("imagenet100")
 page.say(imagenette_gain=f"{gain_on_photographs:+.1f}", imagenet_published=theirs.value)
-pixels_over_resnet, corf_over_pixels = (
-    intervals.accuracy(runs, *runs.at("imagenette", 15, *pair)) * 100
-    for pair in (("pixel_two_tower", "resnet18"), ("two_tower", "pixel_two_tower"))
-)
-pixels_on_cifar = lead_on_cifar(12, "pixel_two_tower", "resnet18")
+pixels_over_resnet = in_points("imagenette", 15, "pixel_two_tower", "resnet18")
+corf_over_pixels = in_points("imagenette", 15, "two_tower", "pixel_two_tower")
+pixels_on_cifar = in_points("cifar10", 12, "pixel_two_tower", "resnet18")
 page.say(imagenette_pixel_gain=f"{pixels_over_resnet:+.1f}", imagenette_layer=f"{corf_over_pixels:+.1f}")
 page.say(imagenette_steps=on_photographs.epochs * on_photographs.first["steps_per_epoch"])
 page.prose("""
