@@ -173,4 +173,4 @@ page.conclude(
 #
 # - Add `seed: [0, 1, 2]` to a grid of `sweeps/long.yml`, and build with `--results`. Is the borrowed spread about right?
 # - Train `two_tower` for 50 epochs with `-p decay_corf false`. Does it gain when decay cannot silence its cells?
-# - With a GPU, set `epochs: 200` in that file. The run joins the figures, and as the longest it decides the verdicts.
+# - With a GPU, set `epochs: 200` in `sweeps/long.yml`. The run joins the figures, and as the longest it decides the verdicts.
