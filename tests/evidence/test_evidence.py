@@ -105,6 +105,20 @@ def test_a_copied_record_counts_once_whatever_its_encoding(tmp_path):
     assert records.load_records("example", tmp_path) == [record]
 
 
+@given(st.lists(st.floats(0, 100), min_size=2, max_size=5))
+def test_a_clipped_interval_loses_only_what_is_out_of_reach(percentages):
+    whole = Estimate.mean_of(percentages)
+    clipped = whole.clipped(0, 100)
+    assert clipped.value == whole.value
+    for point in range(-50, 151, 5):
+        was_inside = whole.low <= point <= whole.high
+        assert (clipped.low <= point <= clipped.high) == (was_inside and 0 <= point <= 100)
+
+
+def test_clipping_gives_one_sample_no_interval():
+    assert f"{Estimate.mean_of([40]).clipped(0, 100):.0f}" == "40"
+
+
 def test_the_interval_of_a_mean_is_scipys():
     estimate = Estimate.mean_of([1, 2, 4])
     assert (estimate.low, estimate.high) == pytest.approx(

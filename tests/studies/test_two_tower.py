@@ -134,6 +134,11 @@ def test_a_scale_that_decays_to_the_layers_floor_is_not_counted_as_learned():
     assert claims.near_decay(run).tolist() == [True, True, False]
 
 
+def test_no_interval_of_a_learned_scale_or_a_share_of_scales_reaches_below_zero():
+    found = [f for f in claims.learned_findings(Results.load()) if f.interval and not f.id.startswith("k-")]
+    assert min(low for _, low, _ in (f.interval for f in found) if np.isfinite(low)) >= 0
+
+
 def test_speed_is_judged_on_each_curve():
     records = seeds("two_tower", 0.7) + seeds("resnet18", 0.8)
     for record in records[:3]:

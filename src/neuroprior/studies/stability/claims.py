@@ -12,7 +12,7 @@ from neuroprior.evidence.claims import Claim, Finding, Within
 from neuroprior.evidence.estimates import Estimate
 from neuroprior.evidence.records import Record
 from neuroprior.stability.activations import ACTIVATIONS
-from neuroprior.studies.stability.summaries import over_networks, percentile_95
+from neuroprior.studies.stability.summaries import over_networks, percent_over_networks, percentile_95
 
 Readings = Mapping[str, Mapping[str, Estimate]]
 """A measurement for each activation, under each named reading."""
@@ -210,15 +210,15 @@ def _mean(quantity: str) -> Callable[[Values, str], Estimate]:
 
 _BY_ACTIVATION: list[tuple[Measure, Callable[[Values, str], Estimate]]] = [
     (ALPHA, _mean("alpha")),
-    (SUBLINEAR, lambda values, name: over_networks(100 * (values["alpha", name] < 0.95))),
+    (SUBLINEAR, lambda values, name: percent_over_networks(values["alpha", name] < 0.95)),
     (ALPHA_SPREAD, lambda values, name: _spread(values["alpha", name].mean(1))),
     (ALPHA_FALL, _mean("fall")),
     (NORM, _mean("norm")),
     (P95, lambda values, name: percentile_95(values["norm", name])),
-    (NEAR_ONE, lambda values, name: over_networks(100 * (abs(np.log2(values["norm", name])) <= 1))),
+    (NEAR_ONE, lambda values, name: percent_over_networks(abs(np.log2(values["norm", name])) <= 1)),
     (
         OVER_TEN,
-        lambda values, name: over_networks(100 * (np.percentile(values["norm", name], 95, axis=1) > 10)),
+        lambda values, name: percent_over_networks(np.percentile(values["norm", name], 95, axis=1) > 10),
     ),
     (RANK, _mean("rank")),
     (DECAY, _mean("decay")),

@@ -14,6 +14,11 @@ def over_networks(values: np.ndarray) -> Estimate:
     return Estimate.mean_of(values.reshape(len(values), -1).mean(1))
 
 
+def percent_over_networks(holds: np.ndarray) -> Estimate:
+    """How often something holds in (networks, ...), with an interval over networks."""
+    return over_networks(100 * holds).clipped(0, 100)
+
+
 def by_depth(values: np.ndarray) -> list[Estimate]:
     """`over_networks` for each row."""
     return [over_networks(row) for row in values]

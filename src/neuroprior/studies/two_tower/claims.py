@@ -20,6 +20,9 @@ from neuroprior.vision.groups import shared_seeds
 from neuroprior.vision.models import build_model
 from neuroprior.vision.schedule import rate_factor
 
+Limits = tuple[float, float]
+"""The least and the most that a quantity can be."""
+_PERCENT, _POSITIVE, _ANY = (0, 100), (0, math.inf), (-math.inf, math.inf)
 _POST_HOC = "(added after seeing the curves)"
 _CONTROLS = {
     "pixel": ("The CORF layer is what helps", "pixel_two_tower"),
@@ -251,10 +254,10 @@ def near_decay(run: Record) -> np.ndarray:
     return abs(kept(run, "sigma") / decayed_scales(run) - 1) < 0.1
 
 
-def _learned(results: Results, score: Callable[[Record], float], group: Group) -> Estimate:
+def _learned(results: Results, score: Callable[[Record], float], limits: Limits, group: Group) -> Estimate:
     """A summary of the kept σ or k. One seed borrows its spread only from the same model on the same data."""
     alike = [g for g in results.groups if (g.dataset, g.model) == (group.dataset, group.model)]
-    return intervals.estimate(Results(alike, []), measures.of_whole_run(score), group)
+    return intervals.estimate(Results(alike, []), measures.of_whole_run(score), group).clipped(*limits)
 
 
 def _percent_in_clusters(run: Record) -> float:
@@ -262,12 +265,12 @@ def _percent_in_clusters(run: Record) -> float:
     return 100 * (abs(kept(run, "sigma")[:, None] / centres - 1) < 0.2).any(1).mean()
 
 
-_VALUES: tuple[tuple[str, str, Callable[[Record], float]], ...] = (
-    ("sigma-least", "Smallest learned σ of {}, pixels", lambda run: kept(run, "sigma").min()),
-    ("sigma", "Largest learned σ of {}, pixels", lambda run: kept(run, "sigma").max()),
-    ("k", "Learned k of {}", lambda run: float(kept(run, "k"))),
+_VALUES: tuple[tuple[str, str, Callable[[Record], float], Limits], ...] = (
+    ("sigma-least", "Smallest learned σ of {}, pixels", lambda run: kept(run, "sigma").min(), _POSITIVE),
+    ("sigma", "Largest learned σ of {}, pixels", lambda run: kept(run, "sigma").max(), _POSITIVE),
+    ("k", "Learned k of {}", lambda run: float(kept(run, "k")), _ANY),
 )
-"""In the order of `published.LEARNED`: a claim's name, its statement, and our value."""
+"""In the order of `published.LEARNED`: a claim's name, its statement, our value and its limits."""
 
 
 def learned_findings(results: Results) -> Iterator[Finding]:
@@ -275,8 +278,7 @@ def learned_findings(results: Results) -> Iterator[Finding]:
     statement = f"Scales of two_tower on CIFAR-10 that end over 10% from decay alone, % {_POST_HOC}"
     claim = Claim("scales-learned", "corf", "Section VI", statement, "optimised", Within(50))
     if groups := results.longest("cifar10", "two_tower"):
-        moved = _learned(results, lambda run: 100 * (~near_decay(run)).mean(), groups[0])
-        moved = replace(moved, high=min(moved.high, 100))
+        moved = _learned(results, lambda run: 100 * (~near_decay(run)).mean(), _PERCENT, groups[0])
         yield claim.judge(moved, ".0f", note=f"A finding at this budget: {_basis(*groups)}")
     else:
         yield claim.not_run()
@@ -284,14 +286,14 @@ def learned_findings(results: Results) -> Iterator[Finding]:
         "The scales of two_tower on CIFAR-10 gather at two values: share within a fifth of 0.46 or 1.24, %"
     )
     claim = Claim("sigma-clusters", "corf", "Figure 5", statement, "all", Within(90))
-    yield _converged(claim, groups, partial(_learned, results, _percent_in_clusters), ".0f")
+    yield _converged(claim, groups, partial(_learned, results, _percent_in_clusters, _PERCENT), ".0f")
     for (dataset, model), values in published.LEARNED.items():
         groups = results.longest(dataset, model)
-        for (name, wording, score), value in zip(_VALUES, values, strict=True):
+        for (name, wording, score, limits), value in zip(_VALUES, values, strict=True):
             statement = wording.format(f"{model} on {TITLES[dataset]}")
             rule = Within.near(value, value / 5)
             claim = Claim(f"{name}-{dataset}-{model}", "corf", "Section V-D", statement, str(value), rule)
-            yield _converged(claim, groups, partial(_learned, results, score), ".2f")
+            yield _converged(claim, groups, partial(_learned, results, score, limits), ".2f")
 
 
 def noise_findings(results: Results) -> Iterator[Finding]:
