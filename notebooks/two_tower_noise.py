@@ -113,6 +113,8 @@ page.say(
     noise_strong=f"{under_strong:+.1f}",
     noise_layer_12=f"{lead_on_cifar(12, 'pixel_two_tower'):+.1f}",
     noise_layer_50=f"{lead_on_cifar(50, 'pixel_two_tower'):+.1f}",
+    noise_beyond_head=f"{lead_on_cifar(50, 'resnet18_head'):+.1f}",
+    noise_beyond_grey_12=f"{lead_on_cifar(12, 'grey_two_tower'):+.1f}",
 )
 page.prose("""
 On CIFAR-10, the mean share that `two_tower` keeps differs from ResNet-18's by {{noise_12}} points after 12 epochs, and by {{noise_50}} after 50. Against the tower on colour pixels the figures are {{noise_layer_12}} and {{noise_layer_50}}. So the longer run has the paper's order, and a second tower alone does not bring it. That run has one seed, and no grey control.
@@ -136,7 +138,7 @@ pixels_over_resnet, corf_over_pixels, cost_of_grey = (
     for pair in (
         runs.at("imagenette", 15, "pixel_two_tower", "resnet18"),
         runs.at("imagenette", 15, "two_tower", "pixel_two_tower"),
-        runs.longest("cifar10", "grey_two_tower", "pixel_two_tower"),
+        runs.at("cifar10", 12, "grey_two_tower", "pixel_two_tower"),
     )
 )
 page.say(
@@ -240,12 +242,10 @@ After 50 epochs of CIFAR-10, `two_tower` differs from `resnet18_head` by {{longe
 # ## What we found
 
 # %% tags=["remove-input"]
-same_head = runs.longest("cifar10", "two_tower", "resnet18_head")
-page.say(noise_beyond_head=f"{intervals.estimate(runs, measures.kept_under_noise(), *same_head) * 100:+.1f}")
 page.prose("""
-The measure is the difference between the two models in the mean share kept, with [an interval over seeds and images](two_tower_results.ipynb#The-controls). The claim needs a positive value. For accuracy on CIFAR-10's longest schedule it is {{noise-cifar10}} points. On CIFAR-100, with one short run, it is {{noise-cifar100}}.
+The measure is the difference between the two models in the mean share kept, with [an interval over seeds and images](two_tower_results.ipynb#The-controls). The claim needs a positive value. For accuracy on CIFAR-10's longest schedule it is {{noise-cifar10}} points. On CIFAR-100's longest, which in the book is one run of 12 epochs, it is {{noise-cifar100}}.
 
-But `two_tower` adds a head and a whole tower to the ResNet. Against a ResNet with that head, the difference on CIFAR-10 is {{noise_beyond_head}} points. Against the same tower on colour pixels it is {{noise-control-pixel}}. The tower on grey pixels isolates the layer, but has only the short schedule; against it the difference is {{noise-control-grey}}. We added these controls after seeing the curves.
+But `two_tower` adds a head and a whole tower to the ResNet. Against a ResNet with that head, the difference after 50 epochs of CIFAR-10 is {{noise_beyond_head}} points. Against the same tower on colour pixels it is {{noise_layer_50}}. The tower on grey pixels isolates the layer, but has only the short schedule; against it the difference is {{noise_beyond_grey_12}}. We added these controls after seeing the curves.
 """)
 
 # %% [markdown]

@@ -74,10 +74,13 @@ if commands := tables.missing_commands(runs, "resnet18", "two_tower", "corf4", "
 # In the book's runs only ResNet-18 reaches its published accuracy: on CIFAR-10 with 50 epochs, and on CIFAR-100 with 12. If so few suffice there, the paper's largest gain may rest on a weak baseline.
 
 # %% tags=["remove-input"]
+for dataset in ("cifar10", "cifar100"):
+    for name, models in {"drop_resnet": ("two_tower", "corf4"), "depth": ("corf6", "corf4")}.items():
+        page.say(**{f"{name}_{dataset}": f"{in_points(runs.at(dataset, 12, *models)):+.1f}"})
 page.prose("""
-The tower alone is weaker than the pair, as the paper reports. On the short schedule, dropping the ResNet costs {{drop-resnet-cifar10}} points on CIFAR-10 and {{drop-resnet-cifar100}} on CIFAR-100.
+The tower alone is weaker than the pair, as the paper reports. On the short schedule, dropping the ResNet costs {{drop_resnet_cifar10}} points on CIFAR-10 and {{drop_resnet_cifar100}} on CIFAR-100.
 
-Depth does less than published. Two more convolutions change the CORF tower's accuracy by {{depth-cifar10}} and {{depth-cifar100}} points, where the paper gains 2 and 4. These differences have one seed each, and the deeper tower may just need longer.
+Depth does less than published. Two more convolutions change the CORF tower's accuracy by {{depth_cifar10}} and {{depth_cifar100}} points, where the paper gains 2 and 4. These differences have one seed each, and the deeper tower may just need longer.
 """)
 
 # %% [markdown]
@@ -87,7 +90,7 @@ Depth does less than published. Two more convolutions change the CORF tower's ac
 page.prose("""
 The paper says that the two-tower network "optimizes faster". We measure that as its lead in validation accuracy, averaged over the epochs of one schedule. The lead is per epoch and not per second: [a step of the whole network](performance.ipynb) costs several of the ResNet's. On CIFAR-10's longest schedule the lead is {{optimises-faster}} points.
 
-The words may also mean that the training loss falls sooner, a reading that we added after seeing the curves. That lead is {{optimises-faster-loss}} hundredths of a *nat*, the unit of a natural logarithm. It is no credit to the layer: in the book's runs, the loss of the towers on plain pixels is lower still, at every epoch.
+The words may also mean that the training loss falls sooner, a reading that we added after seeing the curves. On the longest schedule that lead is {{optimises-faster-loss}} hundredths of a *nat*, the unit of a natural logarithm. It is no credit to the layer: in the book's runs, the loss of the towers on plain pixels is lower still, at every epoch.
 """)
 
 # %% tags=["hide-input"]
@@ -160,19 +163,23 @@ on_cifar10 = {
     for name, question in {
         "gain": "The paper's gain",
         "layer": "CORF against colour pixels",
+        "grey": "CORF against its own input",
         "head": "The head alone",
         "beyond_head": "The CORF tower, beyond the head",
     }.items()
     for epochs in (12, 50)
 }
 page.say(**{name: f"{points:+.1f}" for name, points in on_cifar10.items()})
-page.say(head_cifar100=f"{in_points(runs.longest('cifar100', 'resnet18_head', 'resnet18')):+.1f}")
+page.say(
+    gain_cifar100=f"{in_points(runs.at('cifar100', 12, 'two_tower', 'resnet18')):+.1f}",
+    head_cifar100=f"{in_points(runs.at('cifar100', 12, 'resnet18_head', 'resnet18')):+.1f}",
+)
 page.prose("""
 On CIFAR-10, then, `two_tower` differs from `resnet18` by {{gain_12}} points after 12 epochs, and by {{gain_50}} after 50. From `pixel_two_tower` it differs by {{layer_12}} and {{layer_50}}. Only a positive difference from that control would credit the layer.
 
-A negative one need not blame its model of the cell, because the layer also discards colour. The grey control discards it too, and against that the difference is {{control-grey}} points: this is what the layer itself does to accuracy. The book has that control on the short schedule only.
+A negative one need not blame its model of the cell, because the layer also discards colour. The grey control discards it too, and against that the difference is {{grey_12}} points: this is what the layer itself does to accuracy. The book has that control on the short schedule only.
 
-On CIFAR-100 the gain over `resnet18` is {{gain-accuracy-cifar100}} points. That is one seed on the short schedule, so it refutes nothing. There the tower helps, and it helps more on colour pixels.
+On CIFAR-100 the gain over `resnet18` is {{gain_cifar100}} points. That is one seed on the short schedule, so it refutes nothing. There the tower helps, and it helps more on colour pixels.
 
 The head matters differently on the two data sets. After 12 epochs of CIFAR-10 it is worth {{head_12}} points without any tower, and the CORF tower adds {{beyond_head_12}} to that. After 50 these figures are {{head_50}} and {{beyond_head_50}}. On CIFAR-100 the head alone changes accuracy by {{head_cifar100}}, so there the gain is the tower's. Our head has a batch normalisation that the paper's lacks, so this says where our gain comes from, and not where theirs does.
 """)
