@@ -82,6 +82,7 @@ page.figure(
 # | `pixel_two_tower` | Our control: `two_tower` with the CORF layer taken out |
 # | `grey_two_tower` | That control on the grey image, which is what the layer sees |
 # | `resnet18_head` | Our control for the head: ResNet-18 alone, but with the hidden layer |
+# | `resnet18_cifar` | Our control for resolution: ResNet-18 alone, with a stem that shrinks nothing. It is the model `single` with this backbone |
 #
 # ## Parameter counts
 #

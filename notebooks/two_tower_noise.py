@@ -3,7 +3,7 @@
 #
 # Figure 6 of [Singh and Pal (2023)](https://arxiv.org/abs/2311.08314) adds Gaussian noise to a growing share of the pixels, and finds that the two-tower network declines less than ResNet-18. Does it?
 #
-# **In short.** Only after long training, and only under strong noise. After 50 epochs of CIFAR-10 it keeps more of its accuracy than ResNet-18 under strong noise, and less under weak noise. In our short runs it keeps less, on CIFAR-10 and on photographs of 96 pixels. The paper's figure is on ImageNet-100, which we did not run.
+# **In short.** Only after long training, and only under strong noise. After 50 epochs of CIFAR-10 it keeps more of its accuracy than ResNet-18 under strong noise, and less under weak noise. That lead is the CORF layer's own: the same tower on pixels has none. In our short runs it keeps less, on CIFAR-10 and on photographs of 96 pixels. The paper's figure is on ImageNet-100, which we did not run.
 #
 # Every training run ends with the same sweep, on the same 2,000 test images with the same noise. Each pixel is chosen with the stated probability, its three channels get independent noise, and the result is clipped to [0, 1]. No model sees noise in training.
 
@@ -99,8 +99,8 @@ if commands := tables.missing_commands(runs, "resnet18", "two_tower"):
 
 
 # %% tags=["remove-input"]
-def lead_on_cifar(epochs, rival, sd=None):
-    pair = runs.at("cifar10", epochs, "two_tower", rival)
+def lead_on_cifar(epochs, rival, sd=None, model="two_tower"):
+    pair = runs.at("cifar10", epochs, model, rival)
     return intervals.estimate(runs, measures.kept_under_noise(sd=sd), *pair) * 100
 
 
@@ -111,15 +111,32 @@ page.say(
     noise_50=f"{lead_50:+.1f}",
     noise_weak=f"{under_weak:+.1f}",
     noise_strong=f"{under_strong:+.1f}",
-    noise_layer_12=f"{lead_on_cifar(12, 'pixel_two_tower'):+.1f}",
-    noise_layer_50=f"{lead_on_cifar(50, 'pixel_two_tower'):+.1f}",
     noise_beyond_head=f"{lead_on_cifar(50, 'resnet18_head'):+.1f}",
-    noise_beyond_grey_12=f"{lead_on_cifar(12, 'grey_two_tower'):+.1f}",
 )
 page.prose("""
-On CIFAR-10, the mean share that `two_tower` keeps differs from ResNet-18's by {{noise_12}} points after 12 epochs, and by {{noise_50}} after 50. Against the tower on colour pixels the figures are {{noise_layer_12}} and {{noise_layer_50}}. So the longer run has the paper's order, and a second tower alone does not bring it. That run has one seed, and no grey control.
+On CIFAR-10, the mean share that `two_tower` keeps differs from ResNet-18's by {{noise_12}} points after 12 epochs, and by {{noise_50}} after 50. So the longer run, which has one seed, has the paper's order. The lead comes from strong noise. It is {{noise_strong}} points at sd 0.3, and {{noise_weak}} at sd 0.1.
+""")
 
-The lead comes from strong noise. It is {{noise_strong}} points at sd 0.3, and {{noise_weak}} at sd 0.1.
+# %% [markdown]
+# ## Whose lead it is
+#
+# `two_tower` differs from ResNet-18 in its head, in a second tower at full resolution, and in the layer, which also turns that tower's picture grey. We set it against a control for each. We added these comparisons after seeing the curves.
+
+# %% tags=["remove-input"]
+over_colour, over_grey = (lead_on_cifar(50, f"{kind}_two_tower") for kind in ("pixel", "grey"))
+towers_over_resnet = [lead_on_cifar(50, "resnet18", model=f"{kind}_two_tower") for kind in ("pixel", "grey")]
+cost_of_resolution = lead_on_cifar(12, "resnet18", model="resnet18_cifar")
+page.say(
+    noise_layer_50=f"{over_colour:+.1f}",
+    noise_beyond_grey_50=f"{over_grey:+.1f}",
+    noise_layer_12=f"{lead_on_cifar(12, 'pixel_two_tower'):+.1f}",
+    noise_beyond_grey_12=f"{lead_on_cifar(12, 'grey_two_tower'):+.1f}",
+    noise_stem=f"{cost_of_resolution:+.1f}",
+)
+page.prose("""
+After 50 epochs of CIFAR-10, `two_tower` leads a ResNet with the same head by {{noise_beyond_head}} points, and the tower on colour pixels by {{noise_layer_50}}. Turning a picture grey averages three channels of independent noise, which might have explained that. It does not: against the tower on grey pixels the lead is {{noise_beyond_grey_50}}. After 12 epochs, with three seeds, the differences from the colour and grey towers are {{noise_layer_12}} and {{noise_beyond_grey_12}}.
+
+Networks that rely on fine detail seem to suffer most from noise in single pixels. After 12 epochs `resnet18_cifar`, which keeps the full resolution, is [the most accurate on clean pictures](two_tower_results.ipynb#Resolution-alone). But the share that it keeps differs from ResNet-18's by {{noise_stem}} points. The CORF layer blurs, so it may just be making the opposite trade. The book has no tower on blurred pixels to test that.
 """)
 
 # %% [markdown]
@@ -244,8 +261,6 @@ After 50 epochs of CIFAR-10, `two_tower` differs from `resnet18_head` by {{longe
 # %% tags=["remove-input"]
 page.prose("""
 The measure is the difference between the two models in the mean share kept, with [an interval over seeds and images](two_tower_results.ipynb#The-controls). The claim needs a positive value. For accuracy on CIFAR-10's longest schedule it is {{noise-cifar10}} points. On CIFAR-100's longest, which in the book is one run of 12 epochs, it is {{noise-cifar100}}.
-
-But `two_tower` adds a head and a whole tower to the ResNet. Against a ResNet with that head, the difference after 50 epochs of CIFAR-10 is {{noise_beyond_head}} points. Against the same tower on colour pixels it is {{noise_layer_50}}. The tower on grey pixels isolates the layer, but has only the short schedule; against it the difference is {{noise_beyond_grey_12}}. We added these controls after seeing the curves.
 """)
 
 # %% [markdown]
@@ -258,7 +273,10 @@ page.conclude(
         "After 50 epochs of CIFAR-10, two_tower keeps more of its accuracy than ResNet-18 under strong noise, and less under weak.": (
             under_strong.low > 0 > under_weak.high
         ),
-        "After 12 epochs it keeps less on average.": lead_12.value < 0,
+        "The lead needs the layer: with a tower on colour or grey pixels, the network keeps less than ResNet-18.": all(
+            lead.high < 0 for lead in towers_over_resnet
+        ),
+        "After 12 epochs two_tower keeps less on average.": lead_12.value < 0,
         "It keeps less on Imagenette's photographs too, at each strength of noise.": all(
             lead.high < 0 for lead in at_each_sd
         ),
@@ -274,6 +292,8 @@ page.conclude(
         "After 50 epochs of CIFAR-10, two_tower has no clear lead over resnet18_head under corruptions, and trails it under attack.": (
             longer_leads["Corruptions"].low < 0 and longer_leads["Attack, ε = 1"].high < 0
         ),
+        "ResNet-18 keeps much less at full resolution than with its usual stem.": cost_of_resolution.high
+        < -10,
         "On CIFAR-10, ResNet-18 itself keeps less after 50 epochs than after 12.": by_training.high < 0,
     }
 )

@@ -3,7 +3,7 @@
 #
 # [Singh and Pal (2023)](https://arxiv.org/abs/2311.08314) report that the second tower adds 5 to 11 points of accuracy to a ResNet-18, and credit the biology of its first layer. Does it, and is the biology the cause?
 #
-# **In short.** Not as published. On CIFAR-10 their network has a small lead after 12 epochs, which its last layers give without the tower, and no clear lead after 50. On CIFAR-100, after 12, the tower does help. In each case it helps more when it reads plain pixels, so the CORF layer itself costs accuracy.
+# **In short.** Not as published. On CIFAR-10 their network has a small lead after 12 epochs, which its last layers give without the tower, and no clear lead after 50. On CIFAR-100, after 12, the tower does help. In each case it helps more when it reads plain pixels, so the CORF layer itself costs accuracy. And a ResNet-18 that does not start by shrinking the picture reaches their network's published accuracy on CIFAR-10, with no tower at all.
 #
 # A *point* is one percent of the test images. A *seed* fixes all that is random in a run, so runs from several seeds show how much is luck. [The first chapter of this part](two_tower_architecture.ipynb) says what each model is.
 #
@@ -71,7 +71,7 @@ if commands := tables.missing_commands(runs, "resnet18", "two_tower", "corf4", "
     page.command(*commands)
 
 # %% [markdown]
-# In the book's runs only ResNet-18 reaches its published accuracy: on CIFAR-10 with 50 epochs, and on CIFAR-100 with 12. If so few suffice there, the paper's largest gain may rest on a weak baseline.
+# Of the paper's four models, only ResNet-18 reaches its published accuracy in the book's runs: on CIFAR-10 with 50 epochs, and on CIFAR-100 with 12. If so few suffice there, the paper's largest gain may rest on a weak baseline.
 
 # %% tags=["remove-input"]
 for dataset in ("cifar10", "cifar100"):
@@ -146,7 +146,7 @@ style.shared_legend(fig)
 page.figure(
     fig,
     "Each contrast with its 95% interval; a row without a mark was not run. The table says which models it sets against each other.",
-    alt="A second tower gains most on pixels, and on CIFAR-10 the head alone gains at least as much as the CORF tower. CORF against pixels is below zero.",
+    alt="Full resolution alone gains most, and then a second tower on pixels. On CIFAR-10 the head alone gains about as much as the CORF tower. CORF against pixels is below zero.",
 )
 page.table(
     list(tables.contrasts(runs, questions)),
@@ -177,11 +177,34 @@ page.say(
 page.prose("""
 On CIFAR-10, then, `two_tower` differs from `resnet18` by {{gain_12}} points after 12 epochs, and by {{gain_50}} after 50. From `pixel_two_tower` it differs by {{layer_12}} and {{layer_50}}. Only a positive difference from that control would credit the layer.
 
-A negative one need not blame its model of the cell, because the layer also discards colour. The grey control discards it too, and against that the difference is {{grey_12}} points: this is what the layer itself does to accuracy. The book has that control on the short schedule only.
+A negative one need not blame its model of the cell, because the layer also discards colour. The grey control discards it too, and against that the differences are {{grey_12}} and {{grey_50}} points: this is what the layer itself does to accuracy.
 
 On CIFAR-100 the gain over `resnet18` is {{gain_cifar100}} points. That is one seed on the short schedule, so it refutes nothing. There the tower helps, and it helps more on colour pixels.
 
 The head matters differently on the two data sets. After 12 epochs of CIFAR-10 it is worth {{head_12}} points without any tower, and the CORF tower adds {{beyond_head_12}} to that. After 50 these figures are {{head_50}} and {{beyond_head_50}}. On CIFAR-100 the head alone changes accuracy by {{head_cifar100}}, so there the gain is the tower's. Our head has a batch normalisation that the paper's lacks, so this says where our gain comes from, and not where theirs does.
+""")
+
+# %% [markdown]
+# ### Resolution alone
+
+# %% tags=["remove-input"]
+unshrunk = in_points(runs.at("cifar10", 12, "resnet18_cifar"))
+over_resnet, over_two_tower, over_pixels = (
+    in_points(runs.at("cifar10", 12, "resnet18_cifar", rival))
+    for rival in ("resnet18", "two_tower", "pixel_two_tower")
+)
+published_accuracy, published_spread = SCORES["cifar10", "two_tower"][0]
+page.say(
+    stem_accuracy=f"{unshrunk:.1f}",
+    stem_gain=f"{over_resnet:+.1f}",
+    stem_over_two_tower=f"{over_two_tower:+.1f}",
+    stem_over_pixels=f"{over_pixels:+.1f}",
+    two_tower_published=f"{published_accuracy} ± {published_spread}",
+)
+page.prose("""
+The largest gain in the figure needs neither a tower nor any biology. After 12 epochs of CIFAR-10, `resnet18_cifar` scores {{stem_accuracy}}%, where the paper reports {{two_tower_published}} for its two towers. That is {{stem_gain}} points over `resnet18`, {{stem_over_two_tower}} over `two_tower` and {{stem_over_pixels}} over the tower on pixels. So the baseline's stem throws away more than the published gain, and any tower that reads the picture at full size has that much to win back.
+
+This does not prove that resolution is all that a tower brings. Every block of this ResNet works on 16 times as many positions, so it also does far more arithmetic, with about the same number of parameters. And it pays for its accuracy [under noise](two_tower_noise.ipynb#Whose-lead-it-is). The book has one seed of it, on the short schedule, so by our rule the verdict on this control stays inconclusive.
 """)
 
 # %% [markdown]
@@ -248,6 +271,12 @@ page.conclude(
         "On CIFAR-100 it does add to that ResNet.": beyond_100.low > 0,
         "The same tower adds more when it reads pixels.": pixel_gain.low > gain.high,
         "The loss of colour is not the cause: the tower on grey pixels beats it too.": against_grey.high < 0,
+        "After 12 epochs of CIFAR-10, ResNet-18 at full resolution beats the networks with either tower.": (
+            over_two_tower.low > 0 and over_pixels.low > 0
+        ),
+        "It is within the published spread of the two-tower network's accuracy.": (
+            abs(unshrunk.value - published_accuracy) <= published_spread
+        ),
     }
 )
 page.findings(found)

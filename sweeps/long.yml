@@ -5,4 +5,4 @@ parameters:
 grids:
   - dataset: [cifar10, cifar100]
     model: [resnet18, two_tower, pixel_two_tower]
-  - {dataset: cifar10, model: resnet18_head}
+  - {dataset: cifar10, model: [resnet18_head, grey_two_tower]}
