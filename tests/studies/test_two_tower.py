@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 
 from neuroprior import sources
+from neuroprior.evidence.formats import ADDED_SETTINGS
+from neuroprior.evidence.parameters import MAY_CHANGE
 from neuroprior.evidence.records import read_record, record_files
 from neuroprior.publishing.sweep_file import read_sweep
 from neuroprior.studies.two_tower import claims, intervals, measures, stress, tables
@@ -266,6 +268,21 @@ def test_every_run_of_a_sweep_lands_in_the_cell_that_names_it(file):
         record["provenance"]["data"]["images"] = images
         (budget,) = Results.of([record]).budgets
         assert SWEEPS.get((budget.dataset, budget.epochs), "controls.yml") == file
+
+
+def test_every_recorded_run_is_in_a_sweep():
+    files = ("tables", "long", "controls", "imagenette", "other_tower")
+    runs = (run for file in files for run in read_sweep(sources.ROOT / "sweeps" / f"{file}.yml").runs())
+    planned = [TrainSettings.check(run) for run in runs]
+    for group in Results.load().groups:
+        for seed, run in group.runs.items():
+            images = run["provenance"]["data"]["images"]["train"]
+            recorded = ADDED_SETTINGS["train"] | run["config"]
+            configs = (settings.config() | settings.schedule(images)._asdict() for settings in planned)
+            assert any(
+                all(config[name] == recorded[name] for name in recorded.keys() - MAY_CHANGE)
+                for config in configs
+            ), (tables.label(group), group.dataset, group.epochs, seed)
 
 
 def test_imagenette_is_in_the_gains_and_decides_no_claim():
