@@ -3,7 +3,7 @@
 #
 # Figure 6 of [Singh and Pal (2023)](https://arxiv.org/abs/2311.08314) adds Gaussian noise to a growing share of the pixels, and finds that the two-tower network declines less than ResNet-18. Does it?
 #
-# **In short.** Only after long training, and only under strong noise. After 50 epochs of CIFAR-10 it keeps more of its accuracy than ResNet-18 under strong noise, and less under weak noise. That lead is the CORF layer's own: the same tower on pixels has none. In our short runs it keeps less, on CIFAR-10 and on photographs of 96 pixels. The paper's figure is on ImageNet-100, which we did not run.
+# **In short.** Only after long training, and only under strong noise. After 50 epochs of CIFAR-10 it keeps more of its accuracy than ResNet-18 under strong noise, and less under weak noise. That lead is the CORF layer's own: the same tower on pixels has none. In our short runs the two-tower network keeps less, on CIFAR-10 and on photographs of 96 pixels. The paper's figure is on ImageNet-100, which we did not run.
 #
 # Every training run ends with the same sweep, on the same 2,000 test images with the same noise. Each pixel is chosen with the stated probability, its three channels get independent noise, and the result is clipped to [0, 1]. No model sees noise in training.
 
@@ -118,7 +118,7 @@ On CIFAR-10, the mean share that `two_tower` keeps differs from ResNet-18's by {
 """)
 
 # %% [markdown]
-# ## Whose lead it is
+# ## Is the layer the cause?
 #
 # `two_tower` differs from ResNet-18 in its head, in a second tower at full resolution, and in the layer, which also turns that tower's picture grey. We set it against a control for each. We added these comparisons after seeing the curves.
 
@@ -136,7 +136,7 @@ page.say(
 page.prose("""
 After 50 epochs of CIFAR-10, `two_tower` leads a ResNet with the same head by {{noise_beyond_head}} points, and the tower on colour pixels by {{noise_layer_50}}. Turning a picture grey averages three channels of independent noise, which might have explained that. It does not: against the tower on grey pixels the lead is {{noise_beyond_grey_50}}. After 12 epochs, with three seeds, the differences from the colour and grey towers are {{noise_layer_12}} and {{noise_beyond_grey_12}}.
 
-Networks that rely on fine detail seem to suffer most from noise in single pixels. After 12 epochs `resnet18_cifar`, which keeps the full resolution, is [the most accurate on clean pictures](two_tower_results.ipynb#Resolution-alone). But the share that it keeps differs from ResNet-18's by {{noise_stem}} points. The CORF layer blurs, so it may just be making the opposite trade. The book has no tower on blurred pixels to test that.
+Full resolution does not bring the lead either. After 12 epochs `resnet18_cifar` is [the most accurate on clean pictures](two_tower_results.ipynb#Resolution-alone), but the share that it keeps differs from ResNet-18's by {{noise_stem}} points. So the lead needs the layer, though these controls do not say how the layer brings it.
 """)
 
 # %% [markdown]
@@ -150,18 +150,18 @@ lead_on_photographs, *at_each_sd = (
     intervals.estimate(runs, measures.kept_under_noise(sd=sd), *on_photographs) * 100
     for sd in (None, *NOISE_SDS)
 )
-pixels_over_resnet, corf_over_pixels, cost_of_grey = (
+pixels_over_resnet, corf_over_pixels = (
     intervals.estimate(runs, measures.kept_under_noise(), *pair) * 100
     for pair in (
         runs.at("imagenette", 15, "pixel_two_tower", "resnet18"),
         runs.at("imagenette", 15, "two_tower", "pixel_two_tower"),
-        runs.at("cifar10", 12, "grey_two_tower", "pixel_two_tower"),
     )
 )
 page.say(
     noise_imagenette_pixels=f"{pixels_over_resnet:+.1f}",
     noise_imagenette_layer=f"{corf_over_pixels:+.1f}",
-    noise_grey=f"{cost_of_grey:+.1f}",
+    noise_grey_12=f"{lead_on_cifar(12, 'pixel_two_tower', model='grey_two_tower'):+.1f}",
+    noise_grey_50=f"{lead_on_cifar(50, 'pixel_two_tower', model='grey_two_tower'):+.1f}",
     photographs_two_tower=share_kept(on_photographs[0]),
     photographs_resnet=share_kept(on_photographs[1]),
     noise_imagenette=f"{lead_on_photographs:+.1f}",
@@ -171,7 +171,7 @@ There `two_tower` keeps {{photographs_two_tower}}% of its accuracy and ResNet-18
 
 The cause is not the head, or just having a second tower. The tower on colour pixels has both, and it differs from ResNet-18 by {{noise_imagenette_pixels}} points. Putting the CORF layer in front of it makes a difference of {{noise_imagenette_layer}}.
 
-That need not be the fault of the cells, because the layer also discards colour. In 12 epochs of CIFAR-10, merely turning the tower's pixels grey changes the share kept by {{noise_grey}} points. The book has no grey tower on the photographs, so it cannot tell the two causes apart there.
+That need not be the fault of the cells, because the layer also discards colour. On CIFAR-10, merely turning the tower's pixels grey changes the share kept by {{noise_grey_12}} points after 12 epochs, and by {{noise_grey_50}} after 50. The book has no grey tower on the photographs, so it cannot tell the two causes apart there.
 """)
 
 # %% [markdown]

@@ -145,13 +145,14 @@ ax.set_xlabel("difference in test accuracy (points)")
 style.shared_legend(fig)
 page.figure(
     fig,
-    "Each contrast with its 95% interval; a row without a mark was not run. The table says which models it sets against each other.",
+    "Each contrast with its 95% interval; a missing mark was not run. The tables say which models each sets against each other.",
     alt="Full resolution alone gains most, and then a second tower on pixels. On CIFAR-10 the head alone gains about as much as the CORF tower. CORF against pixels is below zero.",
 )
-page.table(
-    list(tables.contrasts(runs, questions)),
-    "Differences in test accuracy, in points, with 95% intervals. Each is a finding at its number of epochs only.",
-)
+for dataset in ("cifar10", "cifar100"):
+    page.table(
+        list(tables.contrasts(runs, dataset, questions)),
+        f"{TITLES[dataset]}: differences in test accuracy, in points, with 95% intervals. Each is a finding at its number of epochs only.",
+    )
 controls = ("pixel_two_tower", "grey_two_tower", "resnet18_head", "resnet18_cifar")
 if commands := tables.missing_commands(runs, *controls, datasets=("cifar10", "cifar100")):
     page.text("These commands add the controls that are not run:")
@@ -202,9 +203,9 @@ page.say(
     two_tower_published=f"{published_accuracy} ± {published_spread}",
 )
 page.prose("""
-The largest gain in the figure needs neither a tower nor any biology. After 12 epochs of CIFAR-10, `resnet18_cifar` scores {{stem_accuracy}}%, where the paper reports {{two_tower_published}} for its two towers. That is {{stem_gain}} points over `resnet18`, {{stem_over_two_tower}} over `two_tower` and {{stem_over_pixels}} over the tower on pixels. So the baseline's stem throws away more than the published gain, and any tower that reads the picture at full size has that much to win back.
+The largest gain in the figure needs neither a tower nor any biology. After 12 epochs of CIFAR-10, `resnet18_cifar` scores {{stem_accuracy}}%, where the paper reports {{two_tower_published}} for its two towers. That is {{stem_gain}} points over `resnet18`, {{stem_over_two_tower}} over `two_tower` and {{stem_over_pixels}} over the tower on pixels. So on this schedule the baseline's stem costs more than the published gain. A tower that reads the picture at full size can win some of that back without any model of a cell.
 
-This does not prove that resolution is all that a tower brings. Every block of this ResNet works on 16 times as many positions, so it also does far more arithmetic, with about the same number of parameters. And it pays for its accuracy [under noise](two_tower_noise.ipynb#Whose-lead-it-is). The book has one seed of it, on the short schedule, so by our rule the verdict on this control stays inconclusive.
+This does not prove that resolution is all that a tower brings. Every block of this ResNet works on 16 times as many positions, so it also does far more arithmetic, with about the same number of parameters. And it pays for its accuracy [under noise](two_tower_noise.ipynb). The book has one seed of it, on the short schedule, so by our rule the verdict on this control stays inconclusive.
 """)
 
 # %% [markdown]

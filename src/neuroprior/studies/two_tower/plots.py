@@ -15,7 +15,7 @@ _LOOKS: dict[str, dict] = {
     "corf4": {"marker": "o", "mfc": "none", "ms": 6, "zorder": 3},
     "pixel_two_tower": {"ls": "--", "color": "black"},
     "grey_two_tower": {"ls": ":", "color": style.GREY},
-    "single": {"color": style.COLOURS[5]},
+    "single": {"ls": (0, (6, 1.5)), "color": style.COLOURS[5]},
     "resnet18_head": {"ls": "-.", "color": style.COLOURS[4], "marker": "+"},
 }
 

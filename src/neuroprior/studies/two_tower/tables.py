@@ -124,13 +124,12 @@ def _difference(results: Results, first: Group, second: Group) -> Row:
     }
 
 
-def contrasts(results: Results, pairs: dict[str, tuple[str, str]]) -> Iterator[Row]:
-    """Paired differences in accuracy, in points, for each question, data set and schedule."""
-    for dataset in ("cifar10", "cifar100"):
-        for question, models in pairs.items():
-            row: Row = {"Data": TITLES[dataset], "Question": question, "Contrast": " − ".join(models)}
-            found = [_difference(results, *groups) for groups in results.by_schedule(dataset, *models)]
-            yield from (row | each for each in found or [{"Seeds and images": NOT_RUN}])
+def contrasts(results: Results, dataset: str, pairs: dict[str, tuple[str, str]]) -> Iterator[Row]:
+    """Paired differences in accuracy, in points, for each question and schedule."""
+    for question, models in pairs.items():
+        row: Row = {"Contrast": f"{question}: {' − '.join(models)}"}
+        found = [_difference(results, *groups) for groups in results.by_schedule(dataset, *models)]
+        yield from (row | each for each in found or [{"Seeds and images": NOT_RUN}])
 
 
 def gains(results: Results, *models: str) -> Iterator[Row]:
