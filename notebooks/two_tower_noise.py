@@ -99,19 +99,19 @@ if commands := tables.missing_commands(runs, "resnet18", "two_tower"):
 
 
 # %% tags=["remove-input"]
-def lead_on_cifar(epochs, rival, sd=None, model="two_tower"):
-    pair = runs.at("cifar10", epochs, model, rival)
+def lead_in_share(dataset, epochs, rival, sd=None, model="two_tower"):
+    """How much more of its accuracy a model keeps than its rival, in points."""
+    pair = runs.at(dataset, epochs, model, rival)
     return intervals.estimate(runs, measures.kept_under_noise(sd=sd), *pair) * 100
 
 
-lead_12, lead_50 = (lead_on_cifar(epochs, "resnet18") for epochs in (12, 50))
-under_weak, under_strong = (lead_on_cifar(50, "resnet18", sd) for sd in (0.1, 0.3))
+lead_12, lead_50 = (lead_in_share("cifar10", epochs, "resnet18") for epochs in (12, 50))
+under_weak, under_strong = (lead_in_share("cifar10", 50, "resnet18", sd) for sd in (0.1, 0.3))
 page.say(
     noise_12=f"{lead_12:+.1f}",
     noise_50=f"{lead_50:+.1f}",
     noise_weak=f"{under_weak:+.1f}",
     noise_strong=f"{under_strong:+.1f}",
-    noise_beyond_head=f"{lead_on_cifar(50, 'resnet18_head'):+.1f}",
 )
 page.prose("""
 On CIFAR-10, the mean share that `two_tower` keeps differs from ResNet-18's by {{noise_12}} points after 12 epochs, and by {{noise_50}} after 50. So the longer run, which has one seed, has the paper's order. The lead comes from strong noise. It is {{noise_strong}} points at sd 0.3, and {{noise_weak}} at sd 0.1.
@@ -123,20 +123,23 @@ On CIFAR-10, the mean share that `two_tower` keeps differs from ResNet-18's by {
 # `two_tower` differs from ResNet-18 in its head, in a second tower at full resolution, and in the layer, which also turns that tower's picture grey. We set it against a control for each. We added these comparisons after seeing the curves.
 
 # %% tags=["remove-input"]
-over_colour, over_grey = (lead_on_cifar(50, f"{kind}_two_tower") for kind in ("pixel", "grey"))
-towers_over_resnet = [lead_on_cifar(50, "resnet18", model=f"{kind}_two_tower") for kind in ("pixel", "grey")]
-cost_of_resolution = lead_on_cifar(12, "resnet18", model="resnet18_cifar")
+over_colour, over_grey = (lead_in_share("cifar10", 50, f"{kind}_two_tower") for kind in ("pixel", "grey"))
+towers_over_resnet = [
+    lead_in_share("cifar10", 50, "resnet18", model=f"{kind}_two_tower") for kind in ("pixel", "grey")
+]
+cost_of_resolution = lead_in_share("cifar10", 12, "resnet18", model="resnet18_cifar")
 page.say(
+    noise_beyond_head=f"{lead_in_share('cifar10', 50, 'resnet18_head'):+.1f}",
     noise_layer_50=f"{over_colour:+.1f}",
     noise_beyond_grey_50=f"{over_grey:+.1f}",
-    noise_layer_12=f"{lead_on_cifar(12, 'pixel_two_tower'):+.1f}",
-    noise_beyond_grey_12=f"{lead_on_cifar(12, 'grey_two_tower'):+.1f}",
+    noise_layer_12=f"{lead_in_share('cifar10', 12, 'pixel_two_tower'):+.1f}",
+    noise_beyond_grey_12=f"{lead_in_share('cifar10', 12, 'grey_two_tower'):+.1f}",
     noise_stem=f"{cost_of_resolution:+.1f}",
 )
 page.prose("""
 After 50 epochs of CIFAR-10, `two_tower` leads a ResNet with the same head by {{noise_beyond_head}} points, and the tower on colour pixels by {{noise_layer_50}}. Turning a picture grey averages three channels of independent noise, which might have explained that. It does not: against the tower on grey pixels the lead is {{noise_beyond_grey_50}}. After 12 epochs, with three seeds, the differences from the colour and grey towers are {{noise_layer_12}} and {{noise_beyond_grey_12}}.
 
-Full resolution does not bring the lead either. After 12 epochs `resnet18_cifar` is [the most accurate on clean pictures](two_tower_results.ipynb#Resolution-alone), but the share that it keeps differs from ResNet-18's by {{noise_stem}} points. So the lead needs the layer, though these controls do not say how the layer brings it.
+Nor is there any sign that full resolution brings the lead. After 12 epochs `resnet18_cifar` is [the most accurate on clean pictures](two_tower_results.ipynb#Resolution-alone), but the share that it keeps differs from ResNet-18's by {{noise_stem}} points. So the lead needs the layer, though these controls do not say how the layer brings it.
 """)
 
 # %% [markdown]
@@ -147,21 +150,15 @@ Full resolution does not bring the lead either. After 12 epochs `resnet18_cifar`
 # %% tags=["remove-input"]
 on_photographs = runs.at("imagenette", 15, "two_tower", "resnet18")
 lead_on_photographs, *at_each_sd = (
-    intervals.estimate(runs, measures.kept_under_noise(sd=sd), *on_photographs) * 100
-    for sd in (None, *NOISE_SDS)
+    lead_in_share("imagenette", 15, "resnet18", sd) for sd in (None, *NOISE_SDS)
 )
-pixels_over_resnet, corf_over_pixels = (
-    intervals.estimate(runs, measures.kept_under_noise(), *pair) * 100
-    for pair in (
-        runs.at("imagenette", 15, "pixel_two_tower", "resnet18"),
-        runs.at("imagenette", 15, "two_tower", "pixel_two_tower"),
-    )
-)
+pixels_over_resnet = lead_in_share("imagenette", 15, "resnet18", model="pixel_two_tower")
+corf_over_pixels = lead_in_share("imagenette", 15, "pixel_two_tower")
 page.say(
     noise_imagenette_pixels=f"{pixels_over_resnet:+.1f}",
     noise_imagenette_layer=f"{corf_over_pixels:+.1f}",
-    noise_grey_12=f"{lead_on_cifar(12, 'pixel_two_tower', model='grey_two_tower'):+.1f}",
-    noise_grey_50=f"{lead_on_cifar(50, 'pixel_two_tower', model='grey_two_tower'):+.1f}",
+    noise_grey_12=f"{lead_in_share('cifar10', 12, 'pixel_two_tower', model='grey_two_tower'):+.1f}",
+    noise_grey_50=f"{lead_in_share('cifar10', 50, 'pixel_two_tower', model='grey_two_tower'):+.1f}",
     photographs_two_tower=share_kept(on_photographs[0]),
     photographs_resnet=share_kept(on_photographs[1]),
     noise_imagenette=f"{lead_on_photographs:+.1f}",
